@@ -1,0 +1,101 @@
+package prefix
+
+import "net/netip"
+
+// Editor makes a table by painting prefixes, each over whatever was there. Painting in address
+// order, shorter prefixes first, gives longest-prefix matching and writes each node once.
+type Editor struct {
+	table Table
+	fresh bool
+	path  Key             // leads to the open nodes
+	open  [14][256]uint32 // nodes on the path, expanded; open[i] is indexed by byte i+2
+	depth int             // how many are open
+}
+
+// New starts a table in which every address has the value 0.
+func New() *Editor { return &Editor{table: Table{root: new([1 << 16]uint32)}, fresh: true} }
+
+// Edit starts a successor to t, which stays valid. Successors share t's spare room, so of the
+// tables made from t only the latest may be used.
+func (t *Table) Edit() *Editor {
+	root := *t.root
+	return &Editor{table: Table{root: &root, arena: t.arena, live: t.live}}
+}
+
+// Wasteful reports whether replaced nodes take so much room that the table should be made anew.
+func (t *Table) Wasteful() bool { return len(t.arena) > 2*t.live+cachedWords }
+
+// Paint gives every address of p the value, which is at most [MaxValue].
+func (e *Editor) Paint(p netip.Prefix, value uint32) {
+	key := KeyOf(p.Masked().Addr())
+	depth := max(p.Bits()-9, 0) / 8
+	for e.depth > depth || e.depth > 0 && string(key[:e.depth+1]) != string(e.path[:e.depth+1]) {
+		e.closeNode()
+	}
+	e.path = key
+	for e.depth < depth {
+		e.openNode()
+	}
+	fill(e.entries()[:1<<(16+8*depth-p.Bits())], value)
+}
+
+// Table ends the edit.
+func (e *Editor) Table() *Table {
+	for e.depth > 0 {
+		e.closeNode()
+	}
+	table := e.table
+	if e.fresh {
+		table.live = len(table.arena)
+	}
+	return &table
+}
+
+// entries returns the deepest open node, from the entry that the path leads to.
+func (e *Editor) entries() []uint32 {
+	if e.depth == 0 {
+		return e.table.root[int(e.path[0])<<8|int(e.path[1]):]
+	}
+	return e.open[e.depth-1][e.path[e.depth+1]:]
+}
+
+func (e *Editor) openNode() {
+	entry, node := e.entries()[0], &e.open[e.depth]
+	e.depth++
+	if entry < branch {
+		fill(node[:], entry)
+		return
+	}
+	for b := range node {
+		node[b] = child(e.table.arena, entry, uint8(b))
+	}
+}
+
+func (e *Editor) closeNode() {
+	e.depth--
+	node := &e.open[e.depth]
+	var packed [headerWords + 256]uint32
+	runs, previous := 0, ^node[0]
+	for b, entry := range node {
+		if b%32 == 0 {
+			packed[bitmapWords+b/128] |= uint32(runs) << (b / 32 % 4 * 8)
+		}
+		if entry != previous {
+			packed[b/32] |= 1 << (b % 32)
+			packed[headerWords+runs], previous = entry, entry
+			runs++
+		}
+	}
+	if runs == 1 { // one value throughout needs no node
+		e.entries()[0] = node[0]
+		return
+	}
+	e.entries()[0] = branch | uint32(len(e.table.arena))
+	e.table.arena = append(e.table.arena, packed[:headerWords+runs]...)
+}
+
+func fill(entries []uint32, value uint32) {
+	for i := range entries {
+		entries[i] = value
+	}
+}
