@@ -1,0 +1,137 @@
+package command
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Grammar is a list of commands to match lines against. The zero value has none.
+type Grammar struct {
+	commands [][]term
+	helps    []string
+	byVerb   map[string][]int
+}
+
+// Add declares the next command. Commands are numbered from 0.
+func (g *Grammar) Add(syntax, help string) error {
+	terms, err := compile(syntax)
+	if err != nil {
+		return err
+	}
+	if g.byVerb == nil {
+		g.byVerb = map[string][]int{}
+	}
+	verb := terms[0].keyword
+	g.byVerb[verb] = append(g.byVerb[verb], len(g.commands))
+	g.commands, g.helps = append(g.commands, terms), append(g.helps, help)
+	return nil
+}
+
+// Match returns the number of the command that takes every one of the words, and fills args.
+func (g *Grammar) Match(words []string, args *Args) (command int, err error) {
+	m := matcher{words: words, args: args}
+	for _, command := range g.byVerb[strings.ToLower(words[0])] {
+		args.values = args.values[:0]
+		if end, ok := m.sequence(g.commands[command], 0, false); ok && end == len(words) {
+			return command, nil
+		}
+	}
+	return 0, g.survey(words).complaint()
+}
+
+// Suggestion is something that can come next in a line.
+type Suggestion struct {
+	Word  string `json:"word"`            // a keyword, or empty for a value or for the end of the line
+	Value string `json:"value,omitempty"` // the name of a value
+	Type  string `json:"type,omitempty"`  // and of its type
+	Help  string `json:"help"`
+}
+
+// String returns the suggestion as users are shown it.
+func (s Suggestion) String() string {
+	switch {
+	case s.Word != "":
+		return s.Word
+	case s.Value != "":
+		return "<" + s.Value + ">"
+	}
+	return "<enter>"
+}
+
+// Suggest returns all that can follow the words, or why nothing can.
+func (g *Grammar) Suggest(words []string) ([]Suggestion, error) {
+	s := g.survey(words)
+	if s.furthest < len(words) {
+		return nil, s.complaint()
+	}
+	return s.expected, nil
+}
+
+// survey is what was expected at the furthest word that any command reached.
+type survey struct {
+	words    []string
+	furthest int
+	expected []Suggestion
+	nearMiss error
+	help     string // of the command being tried
+}
+
+func (g *Grammar) survey(words []string) *survey {
+	s := &survey{words: words}
+	m := matcher{words: words, args: &Args{}, survey: s}
+	for i, terms := range g.commands {
+		s.help = g.helps[i]
+		if end, ok := m.sequence(terms, 0, false); ok {
+			s.expect(end, Suggestion{Help: s.help}, nil)
+		}
+	}
+	slices.SortStableFunc(s.expected, func(a, b Suggestion) int { return strings.Compare(a.Word, b.Word) })
+	return s
+}
+
+func (s *survey) expect(at int, what Suggestion, why error) {
+	if at < s.furthest {
+		return
+	}
+	if at > s.furthest {
+		s.furthest, s.expected, s.nearMiss = at, nil, nil
+	}
+	if why != nil && !errors.Is(why, errMismatch) {
+		s.nearMiss = why
+	}
+	i := slices.IndexFunc(s.expected, func(e Suggestion) bool { return e.String() == what.String() })
+	if i < 0 {
+		s.expected = append(s.expected, what)
+	} else if s.expected[i].Help != what.Help {
+		s.expected[i].Help = "" // the word leads to several commands
+	}
+}
+
+func (s *survey) complaint() error {
+	var wanted []string
+	for _, e := range s.expected {
+		switch {
+		case e.Word != "":
+			wanted = append(wanted, e.Word)
+		case e.Value == "":
+			wanted = append(wanted, "the end of the line")
+		case len(s.expected) == 1:
+			wanted = append(wanted, e.Help)
+		default:
+			wanted = append(wanted, e.String())
+		}
+	}
+	list := strings.Join(wanted, ", ")
+	if last := len(wanted) - 1; last > 0 {
+		list = strings.Join(wanted[:last], ", ") + " or " + wanted[last]
+	}
+	switch {
+	case s.furthest == len(s.words):
+		return fmt.Errorf("the command is incomplete; expected %s", list)
+	case s.nearMiss != nil:
+		return fmt.Errorf("%.80q: %w", s.words[s.furthest], s.nearMiss)
+	}
+	return fmt.Errorf("unexpected %.80q; expected %s", s.words[s.furthest], list)
+}

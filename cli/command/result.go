@@ -1,0 +1,110 @@
+package command
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"iter"
+	"reflect"
+	"strings"
+	"text/tabwriter"
+	"time"
+)
+
+// Result is what a command has to say, in two forms. Either may be produced as it is written.
+type Result struct {
+	Text func(io.Writer) error
+	JSON func(io.Writer) error // one document, on one line
+}
+
+// Document is a result whose JSON is that of a value.
+func Document[T any](value T, text func(io.Writer) error) Result {
+	return Result{Text: text, JSON: func(w io.Writer) error { return json.NewEncoder(w).Encode(value) }}
+}
+
+// Done is the result of a command that has nothing to say.
+func Done() Result {
+	return Document(struct {
+		OK bool `json:"ok"`
+	}{true}, func(io.Writer) error { return nil })
+}
+
+// Table is a result with one struct to a row. Its JSON tags name the columns; the tag `table:"-"`
+// keeps a field out of the text. Rows are written as they come, so there may be millions.
+func Table[T any](rows iter.Seq[T]) Result {
+	return Result{
+		Text: func(w io.Writer) error { return writeTable(w, rows) },
+		JSON: func(w io.Writer) error { return writeArray(w, rows) },
+	}
+}
+
+func writeArray[T any](w io.Writer, rows iter.Seq[T]) error {
+	out := bufio.NewWriterSize(w, 64<<10)
+	out.WriteByte('[')
+	separator := ""
+	for row := range rows {
+		encoded, err := json.Marshal(&row)
+		if err != nil {
+			return err
+		}
+		out.WriteString(separator)
+		if _, err := out.Write(encoded); err != nil {
+			return err
+		}
+		separator = ","
+	}
+	out.WriteString("]\n")
+	return out.Flush()
+}
+
+// rowsAligned is how many rows are held in order to align their columns.
+const rowsAligned = 2000
+
+func writeTable[T any](w io.Writer, rows iter.Seq[T]) error {
+	var fields []int
+	var header []string
+	for field := range reflect.TypeFor[T]().Fields() {
+		if field.IsExported() && field.Tag.Get("table") != "-" {
+			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+			fields, header = append(fields, field.Index[0]), append(header, strings.ToUpper(name))
+		}
+	}
+	out := bufio.NewWriterSize(w, 64<<10)
+	aligned := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(aligned, strings.Join(header, "\t"))
+	cells, count := make([]string, len(fields)), 0
+	for row := range rows {
+		value := reflect.ValueOf(row)
+		for i, field := range fields {
+			cells[i] = cell(value.Field(field))
+		}
+		fmt.Fprintln(aligned, strings.Join(cells, "\t"))
+		if count++; count%rowsAligned == 0 {
+			if err := aligned.Flush(); err != nil {
+				return err
+			}
+		}
+	}
+	if err := aligned.Flush(); err != nil {
+		return err
+	}
+	return out.Flush()
+}
+
+func cell(v reflect.Value) string {
+	switch value := v.Interface().(type) {
+	case float64:
+		return fmt.Sprintf("%.2f", value)
+	case time.Time:
+		return value.Format("2006-01-02T15:04:05.000Z")
+	case []string:
+		return cell(reflect.ValueOf(strings.Join(value, ", ")))
+	case string:
+		if value == "" {
+			return "-"
+		}
+		return Printable(value)
+	}
+	return fmt.Sprint(v)
+}

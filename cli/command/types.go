@@ -1,0 +1,200 @@
+package command
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// Type is a kind of value that a command can take.
+type Type struct {
+	Name  string
+	Help  string
+	parse func(word string, v *Value) error
+}
+
+// Value is a word that matched, and what its type made of it.
+type Value struct {
+	Text      string
+	Prefix    netip.Prefix // an address is a prefix of full length
+	Low, High uint32       // a number is a range of one
+	MAC       [6]byte
+
+	name string
+}
+
+// Addr returns the address that was given.
+func (v *Value) Addr() netip.Addr { return v.Prefix.Addr() }
+
+// Number returns the number that was given.
+func (v *Value) Number() int { return int(v.Low) }
+
+// Within returns the number that was given, or an error if it is outside the bounds.
+func (v *Value) Within(low, high int) (int, error) {
+	if v.Number() < low || v.Number() > high {
+		return 0, fmt.Errorf("%s must be from %d to %d, not %d", v.name, low, high, v.Number())
+	}
+	return v.Number(), nil
+}
+
+// errMismatch says that a word is not of a type at all. Other errors say why one nearly is.
+var errMismatch = errors.New("mismatch")
+
+const maxName = 64
+
+// Types lists the types of value.
+func Types() []Type {
+	const nameRule = "letters, digits and _ - . /"
+	return []Type{
+		{"interface", "the name of an interface: a letter, then " + nameRule, parseInterface},
+		{"name", "a name of up to 64 " + nameRule, parseName},
+		{"address", "an IPv4 or IPv6 address", parseAddress},
+		{"prefix", "a network such as 10.0.0.0/8 or 2001:db8::/32, or one address", parsePrefix},
+		{"address/length", "an address with the length of its network, such as 10.0.0.1/24", parseAddressAndLength},
+		{"mac", "an Ethernet address such as 02:00:00:00:00:01", parseMAC},
+		{"number", "a whole number", parseNumber},
+		{"ports", "a port, or a range such as 1024-65535", parsePorts},
+		{"word", "any word, in double quotes if it has spaces", parseWord},
+		{"file", "a path, in double quotes if it has spaces", parseWord},
+	}
+}
+
+func parseWord(word string, _ *Value) error {
+	if word == "" {
+		return errMismatch
+	}
+	return nil
+}
+
+func parseName(word string, _ *Value) error {
+	if word == "" || strings.ContainsFunc(word, func(c rune) bool {
+		return !unicode.IsLetter(c) && !unicode.IsDigit(c) && !strings.ContainsRune("_-./", c)
+	}) {
+		return errMismatch
+	}
+	if len(word) > maxName {
+		return fmt.Errorf("a name has at most %d bytes", maxName)
+	}
+	return nil
+}
+
+func parseInterface(word string, v *Value) error {
+	if strings.IndexFunc(word, unicode.IsLetter) != 0 {
+		return errMismatch
+	}
+	return parseName(word, v)
+}
+
+// IsInterfaceName reports whether a word is of the type "interface".
+func IsInterfaceName(word string) bool { return parseInterface(word, nil) == nil }
+
+func parseAddress(word string, v *Value) error {
+	addr, err := netip.ParseAddr(word)
+	if err != nil || addr.Zone() != "" {
+		return errMismatch
+	}
+	if addr.Is4In6() {
+		return fmt.Errorf("write it as %v", addr.Unmap())
+	}
+	v.Prefix = netip.PrefixFrom(addr, addr.BitLen())
+	return nil
+}
+
+func parseAddressAndLength(word string, v *Value) (err error) {
+	if v.Prefix, err = netip.ParsePrefix(word); err != nil {
+		return errMismatch
+	}
+	if v.Prefix.Addr().Is4In6() {
+		return errors.New("IPv4-mapped addresses never appear in packets; write the IPv4 form")
+	}
+	return nil
+}
+
+func parsePrefix(word string, v *Value) error {
+	if !strings.Contains(word, "/") {
+		return parseAddress(word, v)
+	}
+	if err := parseAddressAndLength(word, v); err != nil {
+		return err
+	}
+	if network := v.Prefix.Masked(); network != v.Prefix {
+		return fmt.Errorf("it has bits set past its length; write %v for the network, or %v for the host", network, v.Addr())
+	}
+	return nil
+}
+
+func parseMAC(word string, v *Value) error {
+	mac, err := net.ParseMAC(word)
+	if err != nil || len(mac) != len(v.MAC) {
+		return errMismatch
+	}
+	v.MAC = [6]byte(mac)
+	return nil
+}
+
+func parseNumber(word string, v *Value) error {
+	n, err := strconv.ParseUint(word, 10, 32)
+	if errors.Is(err, strconv.ErrRange) {
+		return errors.New("the number is too large")
+	} else if err != nil {
+		return errMismatch
+	}
+	v.Low, v.High = uint32(n), uint32(n)
+	return nil
+}
+
+func parsePorts(word string, v *Value) error {
+	first, last, isRange := strings.Cut(word, "-")
+	if !isRange {
+		last = first
+	}
+	var low, high Value
+	if parseNumber(first, &low) != nil || parseNumber(last, &high) != nil {
+		return errMismatch
+	}
+	switch v.Low, v.High = low.Low, high.Low; {
+	case max(v.Low, v.High) > 65535:
+		return errors.New("ports go up to 65535")
+	case v.Low > v.High:
+		return errors.New("the range runs backwards")
+	}
+	return nil
+}
+
+// Args is what a line gave for the values and keywords of a syntax.
+type Args struct{ values []Value }
+
+// Get returns the named value, or nil if the line left it out.
+func (a *Args) Get(name string) *Value {
+	for i := range a.values {
+		if v := &a.values[i]; v.name == name {
+			return v
+		}
+	}
+	return nil
+}
+
+// Text returns the word given for the named value, or "" if there was none.
+func (a *Args) Text(name string) string {
+	if v := a.Get(name); v != nil {
+		return v.Text
+	}
+	return ""
+}
+
+// Has reports whether the line used the keyword of an alternative or option.
+func (a *Args) Has(keyword string) bool {
+	for i := range a.values {
+		if v := &a.values[i]; v.name == "" && v.Text == keyword {
+			return true
+		}
+	}
+	return false
+}
+
+// Clone returns a copy that outlasts the next match.
+func (a *Args) Clone() *Args { return &Args{append([]Value(nil), a.values...)} }

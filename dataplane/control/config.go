@@ -1,0 +1,99 @@
+package control
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"iter"
+	"path/filepath"
+	"reflect"
+	"slices"
+)
+
+// Settings is one feature's part of the configuration. Once committed it never changes.
+type Settings interface {
+	// Clone returns a copy for a transaction to edit.
+	Clone() Settings
+	// Write prints the commands that make these settings from empty ones.
+	Write(c *Config, w io.Writer)
+}
+
+// Sealer is implemented by settings that have work to do, or rules to check, once a transaction's
+// last command has run.
+type Sealer interface{ Seal() error }
+
+// Config is a whole configuration.
+type Config struct{ parts []Settings }
+
+// Read returns the settings of type S, which must not be changed.
+func Read[S Settings](c *Config) S {
+	settings, _ := find[S](c)
+	return settings
+}
+
+func find[S Settings](c *Config) (settings S, index int) {
+	for i, part := range c.parts {
+		if settings, ok := part.(S); ok {
+			return settings, i
+		}
+	}
+	panic(fmt.Sprintf("the feature that has %v is not in the list of features", reflect.TypeFor[S]()))
+}
+
+// All yields every feature's settings.
+func (c *Config) All() iter.Seq[Settings] { return slices.Values(c.parts) }
+
+// Write prints a script that loads to this configuration.
+func (c *Config) Write(w io.Writer) error {
+	out := bufio.NewWriterSize(w, 64<<10)
+	for _, part := range c.parts {
+		part.Write(c, out)
+	}
+	return out.Flush()
+}
+
+// Tx is a configuration being edited.
+type Tx struct {
+	*Config
+	// Position is that of the command being run, for errors that can only be found later.
+	Position Position
+
+	dir    string
+	edited []bool
+}
+
+func newTx(base *Config, dir string) *Tx {
+	return &Tx{Config: &Config{slices.Clone(base.parts)}, dir: dir, edited: make([]bool, len(base.parts))}
+}
+
+// Edit returns the settings of type S, to be changed.
+func Edit[S Settings](tx *Tx) S {
+	settings, i := find[S](tx.Config)
+	if tx.edited[i] {
+		return settings
+	}
+	tx.parts[i], tx.edited[i] = settings.Clone(), true
+	return Read[S](tx.Config)
+}
+
+// Path makes a path that the user gave absolute, from the directory where they gave it.
+func (tx *Tx) Path(name string) string {
+	if filepath.IsAbs(name) {
+		return filepath.Clean(name)
+	}
+	return filepath.Join(tx.dir, name)
+}
+
+// Position is a line of a script. It is zero for a command that was typed.
+type Position struct {
+	File string
+	Line int
+}
+
+// Wrap puts the position before an error.
+func (p Position) Wrap(err error) error {
+	if p.File == "" || err == nil {
+		return err
+	}
+	return fmt.Errorf("%s:%d: %w", p.File, p.Line, err)
+}

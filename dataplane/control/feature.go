@@ -1,0 +1,40 @@
+// Package control turns commands into running graphs. Configuration is a value: a transaction edits
+// a copy, every feature prepares its part of a new plan from it, and one store makes it all live.
+// Whatever fails before that store is undone, and no packet has seen it.
+package control
+
+import (
+	"context"
+
+	"weft/cli/command"
+)
+
+// Feature is one thing that weft can do: its settings, its commands and its nodes.
+type Feature struct {
+	Name string
+	// Settings, if set, is the feature's part of an empty configuration.
+	Settings Settings
+	Commands []Command
+	// Names gives, by the name or type of a value in a syntax, what the shell offers to complete it.
+	Names map[string]func(*Call) []string
+	// Build, if set, adds the nodes that a configuration needs. Features build in the order listed.
+	Build func(*Build) error
+}
+
+// Command declares one command. Parsing, help, completion and the reference derive from it. It has
+// either Change or Run.
+type Command struct {
+	Syntax string // see package command
+	Help   string
+	// Change edits the configuration. It must touch nothing else, since the transaction may fail.
+	Change func(*Tx, *command.Args) error
+	// Run looks at the running system, or acts on it in a way that is not configuration.
+	Run func(*Call, *command.Args) (command.Result, error)
+}
+
+// Call is what a command's Run is given.
+type Call struct {
+	*Running
+	Context context.Context
+	System  *System
+}

@@ -1,0 +1,204 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"weft/cli/command"
+	"weft/dataplane"
+)
+
+// System is an engine with its features and their configuration.
+type System struct {
+	Engine *dataplane.Engine
+
+	language   *Language
+	options    dataplane.Options
+	running    atomic.Pointer[Running]
+	changing   sync.Mutex
+	closed     bool
+	refreshing atomic.Bool
+}
+
+// NewSystem makes a system with an empty configuration. The caller starts or steps its engine.
+func NewSystem(features []Feature, options dataplane.Options) (*System, error) {
+	language, err := NewLanguage(features)
+	if err != nil {
+		return nil, err
+	}
+	options.Log = cmp.Or(options.Log, slog.Default())
+	engine, err := dataplane.New(options)
+	if err != nil {
+		return nil, err
+	}
+	s := &System{Engine: engine, language: language, options: options}
+	s.running.Store(&Running{Config: language.empty})
+	return s, s.commit(language.empty)
+}
+
+// Running returns what the workers run now.
+func (s *System) Running() *Running { return s.running.Load() }
+
+// Language returns the commands that the system takes.
+func (s *System) Language() *Language { return s.language }
+
+// Output says where the results of a script go.
+type Output struct {
+	io.Writer
+	JSON bool
+}
+
+// Print writes a result in the form asked for.
+func (o Output) Print(result command.Result) error {
+	if o.JSON {
+		return result.JSON(o.Writer)
+	}
+	return result.Text(o.Writer)
+}
+
+// Execute runs a script. Its changes are one transaction: all take effect, or none. Its other
+// commands, such as show, then run in order.
+func (s *System) Execute(ctx context.Context, script Script, out Output) error {
+	r, err := s.transact(script)
+	if err != nil {
+		return err
+	}
+	if len(r.actions) == 0 {
+		return out.Print(command.Done())
+	}
+	for _, a := range r.actions {
+		result, err := a.command.Run(s.call(ctx), a.args)
+		if err == nil {
+			err = cmp.Or(out.Print(result), ctx.Err())
+		}
+		if err != nil && r.tx != nil {
+			err = fmt.Errorf("%w (the script's changes have taken effect)", err)
+		}
+		if err != nil {
+			return a.position.Wrap(err)
+		}
+	}
+	return nil
+}
+
+// Configure runs commands whose results are of no interest.
+func (s *System) Configure(commands string) error {
+	script := Script{Name: "commands", Text: strings.NewReader(commands)}
+	return s.Execute(context.Background(), script, Output{Writer: io.Discard})
+}
+
+func (s *System) call(ctx context.Context) *Call {
+	return &Call{Running: s.Running(), Context: ctx, System: s}
+}
+
+// transact locks only once a script changes something, so looking never waits for a large load.
+func (s *System) transact(script Script) (*reading, error) {
+	locked := false
+	defer func() {
+		if locked {
+			s.changing.Unlock()
+		}
+	}()
+	r, err := s.language.read(script, func() *Config {
+		s.changing.Lock()
+		locked = true
+		return s.Running().Config
+	})
+	if err != nil || r.tx == nil {
+		return r, err
+	}
+	return r, s.commit(r.tx.Config)
+}
+
+// commit builds a configuration and publishes it, or undoes all that it did.
+func (s *System) commit(config *Config) error {
+	if s.closed {
+		return errors.New("weft is shutting down")
+	}
+	b := &Build{
+		Running:  &Running{Config: config, products: map[reflect.Type]product{}},
+		Previous: s.Running(), Graph: &dataplane.Graph{}, Engine: s.Engine,
+		Seed: s.options.Seed, Log: s.options.Log, Refresh: s.refresh,
+	}
+	defer func() {
+		for _, undo := range slices.Backward(b.undo) {
+			undo()
+		}
+	}()
+	for _, f := range s.language.features {
+		if f.Build != nil {
+			if err := f.Build(b); err != nil {
+				return err
+			}
+		}
+	}
+	plan, err := s.Engine.Plan(b.Graph)
+	if err != nil {
+		return err
+	}
+	s.Engine.Publish(plan)
+	s.running.Store(b.Running)
+	done := b.done
+	b.Previous, b.Graph, b.undo, b.done = nil, nil, nil, nil // a node that kept b must not keep the past
+	for _, do := range done {
+		do()
+	}
+	return nil
+}
+
+func (s *System) refresh() {
+	if s.refreshing.Swap(true) {
+		return
+	}
+	go func() {
+		s.changing.Lock()
+		defer s.changing.Unlock()
+		s.refreshing.Store(false)
+		if err := s.commit(s.Running().Config); err != nil && !s.closed {
+			s.options.Log.Error("cannot follow a change of device", "cause", err)
+		}
+	}()
+}
+
+// Close stops the workers, gives the devices back and returns every buffer to the pool.
+func (s *System) Close() error {
+	s.changing.Lock()
+	defer s.changing.Unlock()
+	if s.closed {
+		return nil
+	}
+	s.Engine.Stop() // first, so that no packet meets the empty configuration
+	err := s.commit(s.language.empty)
+	s.closed = true
+	s.Engine.Close()
+	return err
+}
+
+// Suggest returns all that can follow the words, with the names that exist for each value.
+func (s *System) Suggest(ctx context.Context, words []string) ([]command.Suggestion, error) {
+	suggestions, err := s.language.grammar.Suggest(words)
+	for _, value := range suggestions {
+		for _, f := range s.language.features {
+			names := f.Names[value.Value]
+			if names == nil {
+				names = f.Names[value.Type]
+			}
+			if names == nil {
+				continue
+			}
+			for _, name := range names(s.call(ctx)) {
+				suggestions = append(suggestions, command.Suggestion{Word: name, Value: value.Value, Type: value.Type})
+			}
+		}
+	}
+	return suggestions, err
+}

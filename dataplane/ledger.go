@@ -1,0 +1,82 @@
+package dataplane
+
+import "time"
+
+// ledger is what the engine keeps for one node on one worker. It outlasts plans.
+type ledger struct {
+	calls, packets uint64
+	timedPackets   uint64
+	timed          time.Duration
+	panics         uint64
+	faults         [faultKinds]*tally
+	held           *Queue
+	tallies        map[string]*tally // by label; workers reach them only through pointers
+}
+
+// tally counts the packets that left a node one way.
+type tally struct {
+	packets uint64
+	label   string
+	reason  string // if they were dropped
+}
+
+// The engine's own reasons to drop, which any node can have.
+const (
+	panicked = iota
+	noSuchEdge
+	waitsForNothing
+	hopLimit
+	queueFull
+	faultKinds
+)
+
+func newLedger(holds int) *ledger {
+	l := &ledger{tallies: map[string]*tally{}}
+	for fault, reason := range [faultKinds]string{
+		panicked:        "node panicked",
+		noSuchEdge:      "node named an edge that it lacks",
+		waitsForNothing: "node made its first row wait",
+		hopLimit:        "too many hops in the graph",
+		queueFull:       "queue full",
+	} {
+		l.faults[fault] = l.tally(Drop(reason))
+	}
+	if holds > 0 {
+		l.held = NewQueue(holds)
+	}
+	return l
+}
+
+func (l *ledger) tally(t Target) *tally {
+	label := t.label()
+	if l.tallies[label] == nil {
+		l.tallies[label] = &tally{label: label}
+		if t.action == drop {
+			l.tallies[label].reason = t.name
+		}
+	}
+	return l.tallies[label]
+}
+
+// Reading the clock costs as much as several packets, so after its first calls a node is timed on
+// a sample of them.
+const alwaysTimed, sampleEvery = 64, 17
+
+var epoch = time.Now()
+
+// begin returns the time, or 0 if this call is not to be timed.
+func (l *ledger) begin() time.Duration {
+	if l.calls < alwaysTimed || l.calls%sampleEvery == 0 {
+		return time.Since(epoch)
+	}
+	return 0
+}
+
+func (l *ledger) end(began time.Duration, packets int) {
+	l.calls++
+	l.packets += uint64(packets)
+	if began != 0 {
+		l.timed += time.Since(epoch) - began
+		l.timedPackets += uint64(packets)
+	}
+}

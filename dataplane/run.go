@@ -1,0 +1,180 @@
+package dataplane
+
+import (
+	"math/bits"
+
+	"weft/vector"
+)
+
+// run calls nodes, in planned order, until no row is pending.
+func (w *Worker) run() {
+	in := w.instance
+	for word := 0; word < len(in.ready); {
+		if in.ready[word] == 0 {
+			word++
+			continue
+		}
+		s := &in.steps[64*word+bits.TrailingZeros64(in.ready[word])]
+		in.ready[word] &= in.ready[word] - 1
+		w.selection, s.pending = s.pending, vector.Mask{}
+		if s.loops != nil {
+			in.pend(s.loops, &w.selection)
+			word = s.loops.index / 64
+			continue
+		}
+		w.process(s)
+	}
+}
+
+func (in *instance) pend(s *step, rows *vector.Mask) {
+	s.pending.Join(rows)
+	in.markReady(s)
+}
+
+func (in *instance) markReady(s *step) { in.ready[uint(s.index)/64] |= 1 << (uint(s.index) % 64) }
+
+// list returns the selection as a list. When all rows keep together, the list is made only once.
+func (w *Worker) list() []Row {
+	if w.selection != w.listed {
+		w.listed = w.selection
+		w.rows = w.listed.List(&w.rowSpace)
+	}
+	return w.rows
+}
+
+func (w *Worker) process(s *step) {
+	b, rows := &w.batch, w.list()
+	w.current, w.spillMark = s, w.spill.tail
+	clear(b.Next[:b.length])
+	if w.tracer != nil {
+		w.tracer.enter(w, rows)
+	}
+	began := s.begin()
+	s.Process(b, rows)
+	s.end(began, len(rows))
+	w.dispatch(s)
+}
+
+func (w *Worker) poll() {
+	b, s := &w.batch, w.current
+	b.Next = [vector.Size]Edge{}
+	began := s.begin()
+	w.polling = true
+	s.Poll(b)
+	w.polling = false
+	if b.length == 0 {
+		return
+	}
+	s.end(began, b.length)
+	w.receive()
+	w.dispatch(s)
+}
+
+// receive takes charge of the rows that an input node added.
+func (w *Worker) receive() {
+	b := &w.batch
+	w.busy, w.polling = true, false
+	w.totals.Received += uint64(b.length)
+	w.selection = vector.FirstRows(b.length)
+	clear(b.hops[:b.length])
+	if w.tracer != nil {
+		clear(w.tracer.ids[:b.length])
+		w.tracer.enter(w, w.list())
+	}
+}
+
+// dispatch moves the selection along the edges that the node named, one edge at a time.
+func (w *Worker) dispatch(s *step) {
+	b := &w.batch
+	var rows vector.Mask
+	for first := true; !w.selection.Empty(); first = false {
+		edge := b.Next[w.selection.First()]
+		vector.Extract(&b.Next, edge, &w.selection, &rows)
+		switch {
+		case int(edge) >= len(s.exits):
+			w.dropRows(s.faults[noSuchEdge], &rows)
+		case first && s.exits[edge].action == wait: // nothing went ahead, so waiting would never end
+			w.dropRows(s.faults[waitsForNothing], &rows)
+		default:
+			w.leave(s, &s.exits[edge], &rows)
+		}
+	}
+}
+
+// leave sends rows through one exit.
+func (w *Worker) leave(s *step, x *exit, rows *vector.Mask) {
+	switch {
+	case x.action == drop:
+		w.dropRows(x.tally, rows)
+		return
+	case x.action == consume:
+		w.totals.Consumed += w.free(x.tally, rows)
+		return
+	case x.back || x.action == queue || x.action == hold:
+		w.leaveOneByOne(s, x, rows)
+	}
+	n := w.count(x.tally, rows)
+	if x.action == sent {
+		w.totals.Sent += n
+	} else if x.to != nil && n > 0 {
+		w.instance.pend(x.to, rows)
+	}
+}
+
+// leaveOneByOne takes the exits that can refuse a row. It drops those refused, and takes them out of rows.
+func (w *Worker) leaveOneByOne(s *step, x *exit, rows *vector.Mask) {
+	b := &w.batch
+	var passed, looping, overflowing vector.Mask
+	for _, r := range rows.List(&w.exitSpace) {
+		if x.action != hold {
+			b.hops[r]++
+		}
+		switch {
+		case b.hops[r] > MaxHops:
+			looping.Add(r)
+		case x.back || w.enqueue(s, x, r):
+			passed.Add(r)
+		default:
+			overflowing.Add(r)
+		}
+	}
+	*rows = passed
+	w.dropRows(s.faults[hopLimit], &looping)
+	w.dropRows(s.faults[queueFull], &overflowing)
+}
+
+func (w *Worker) enqueue(s *step, x *exit, r Row) bool {
+	b, q := &w.batch, s.held
+	if x.action == queue {
+		owner := int(b.owner[r]) % len(w.inbox)
+		q = w.engine.workers[owner].inbox[w.index]
+		w.handed |= 1 << owner
+	}
+	entry := q.reserve()
+	if entry == nil {
+		return false
+	}
+	*entry = queued{Packet: b.Get(r), node: x.node, hops: b.hops[r]}
+	if w.tracer != nil {
+		entry.trace = w.tracer.ids[r]
+	}
+	return true
+}
+
+func (w *Worker) dropRows(t *tally, rows *vector.Mask) { w.totals.Dropped += w.free(t, rows) }
+
+func (w *Worker) free(t *tally, rows *vector.Mask) uint64 {
+	for _, r := range rows.List(&w.exitSpace) {
+		w.batch.Buffers.Free(w.batch.Buffer[r])
+	}
+	return w.count(t, rows)
+}
+
+func (w *Worker) count(t *tally, rows *vector.Mask) uint64 {
+	if w.tracer != nil {
+		w.tracer.leave(w, t, rows)
+	}
+	n := uint64(rows.Count())
+	t.packets += n
+	return n
+}

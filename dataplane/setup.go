@@ -1,0 +1,69 @@
+package dataplane
+
+import (
+	"fmt"
+	"iter"
+)
+
+// Setup is what a spec's New function is told.
+type Setup struct {
+	Worker  int // which worker the node is for, from 0
+	Workers int
+	Seed    [32]byte // the same on all workers; secret in a daemon, fixed in a replay
+
+	worker           *Worker
+	vertex           *vertex
+	previous, states map[string]State
+}
+
+// Hooks yields the key and the edge of each hook at the node's [Spec.Dispatch] point.
+func (s *Setup) Hooks() iter.Seq2[uint32, Edge] {
+	return func(yield func(uint32, Edge) bool) {
+		for i, h := range s.vertex.hooks {
+			if !yield(h.key, Edge(len(s.vertex.Edges)+i)) {
+				return
+			}
+		}
+	}
+}
+
+// Waker returns a function, safe on any goroutine, that ends the worker's sleep.
+func (s *Setup) Waker() func() { return s.worker.bell.Ring }
+
+// State belongs to one worker, and lasts for as long as each new plan asks for it.
+type State interface {
+	// Release frees what the garbage collector cannot. No worker uses the state any more.
+	Release()
+}
+
+// Collected can be embedded in a [State] that has nothing to release.
+type Collected struct{}
+
+// Release does nothing.
+func (Collected) Release() {}
+
+// Keep returns the worker's state of the given name, and creates it if there is none. Nodes that
+// give the same name share it. The worker may be using it, so New must not look inside.
+func Keep[S State](s *Setup, name string, create func() (S, error)) (kept S, err error) {
+	state := s.states[name]
+	if state == nil {
+		state = s.previous[name]
+	}
+	if state == nil {
+		if state, err = create(); err != nil {
+			return kept, err
+		}
+	}
+	s.states[name] = state
+	kept, ok := state.(S)
+	if !ok {
+		return kept, fmt.Errorf("state %q is already a %T", name, state)
+	}
+	return kept, nil
+}
+
+// Kept returns the state of the given name, if the worker has it. It is for use during a visit.
+func Kept[S State](w *Worker, name string) (kept S, ok bool) {
+	kept, ok = w.instance.states[name].(S)
+	return kept, ok
+}

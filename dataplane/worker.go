@@ -1,0 +1,174 @@
+package dataplane
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"weft/vector"
+)
+
+const (
+	// MaxHops bounds how often a packet may go round a cycle or through a queue.
+	MaxHops = 32
+	// handoffSize is the room from one worker to another.
+	handoffSize = 2048
+	// SpillSize is the room for packets that a worker has made and not yet taken up.
+	SpillSize = 8192
+)
+
+// Worker runs its own instance of the graph. One thread at a time may use it.
+type Worker struct {
+	batch    Batch
+	engine   *Engine
+	index    int
+	instance *instance
+	spill    *Queue
+	inbox    []*Queue // by sender; the worker's own is spill
+	totals   Totals
+	busy     bool
+	handed   uint64 // a bit for each worker that has rows yet to be published to it
+	tracer   *tracer
+
+	// The call in progress, for the node's requests and for clearing up after a panic.
+	current   *step
+	selection vector.Mask
+	spillMark uint32
+	polling   bool        // the rows in the vector are not yet counted as received
+	rows      []Row       // the list of listed
+	listed    vector.Mask // the selection that was last turned into a list
+	rowSpace  [vector.Size]Row
+	exitSpace [vector.Size]Row
+
+	_        cacheLine
+	mail     atomic.Pointer[visit]
+	visiting sync.Mutex
+	bell     *Bell
+}
+
+// Step does one round: it takes up what was queued for the worker, polls each input once, and runs
+// timers. Every packet has left the worker, or is held, when it returns. It reports whether there
+// was anything to do.
+func (w *Worker) Step(now int64) (busy bool) {
+	w.busy = false
+	w.batch.Now = max(w.batch.Now, now)
+	w.adopt()
+	for _, q := range w.inbox {
+		if w.load(q) {
+			w.finish()
+		}
+	}
+	for _, s := range w.instance.inputs {
+		w.batch.length, w.batch.depth = 0, 0
+		w.guard(s, (*Worker).poll)
+		w.finish()
+	}
+	for _, s := range w.instance.tickers {
+		w.guard(s, (*Worker).tick)
+	}
+	w.finish()
+	return w.busy
+}
+
+// adopt switches to the published plan, between vectors.
+func (w *Worker) adopt() {
+	next := w.engine.plan.Load().instances[w.index]
+	if next == w.instance {
+		return
+	}
+	for s := range w.instance.nodes {
+		if s.held != nil && next.ledgers[s.vertex.Name] == nil {
+			s.held.Publish()
+			s.held.Drain(s.held.Len(), w.dropOrphan)
+		}
+	}
+	w.instance = next
+	for s := range next.nodes {
+		if s.Start != nil {
+			w.guard(s, func(*Worker) { s.Start() })
+		}
+	}
+}
+
+// dropOrphan drops a packet whose node has left the graph.
+func (w *Worker) dropOrphan(p *vector.Packet) {
+	w.batch.Buffers.Free(p.Buffer)
+	w.totals.Dropped++
+	w.totals.orphans++
+}
+
+// load fills the vector from a queue, and reports whether there was anything in it.
+func (w *Worker) load(q *Queue) bool {
+	b := &w.batch
+	n := min(q.available(), b.limit)
+	if n == 0 {
+		return false
+	}
+	if q != w.spill { // another worker may have had a newer plan; what spilled here belongs to this one
+		w.adopt()
+	}
+	b.length, b.depth, w.busy = 0, 0, true
+	byID := w.instance.byID
+	for range n {
+		entry := q.take()
+		if int(entry.node) >= len(byID) || byID[entry.node] == nil {
+			w.dropOrphan(&entry.Packet)
+			continue
+		}
+		r, s := Row(b.length), byID[entry.node]
+		b.Append(&entry.Packet)
+		b.hops[r], b.depth = entry.hops, max(b.depth, entry.hops)
+		if w.tracer != nil {
+			w.tracer.ids[r] = entry.trace
+		}
+		s.pending.Add(r)
+		w.instance.markReady(s)
+	}
+	q.acknowledge()
+	return true
+}
+
+// finish runs the vector to completion, and then whatever spilled from it.
+func (w *Worker) finish() {
+	for {
+		for !w.guard(nil, (*Worker).run) {
+		}
+		w.publishHandoffs()
+		w.spill.Publish()
+		if !w.load(w.spill) {
+			return
+		}
+	}
+}
+
+func (w *Worker) publishHandoffs() {
+	for i := 0; w.handed != 0; i, w.handed = i+1, w.handed>>1 {
+		if other := w.engine.workers[i]; w.handed&1 != 0 && other != w && other.inbox[w.index].Publish() {
+			other.bell.Ring()
+		}
+	}
+}
+
+func (w *Worker) tick() {
+	w.batch.depth = 0
+	w.current.Tick(&w.batch)
+}
+
+// Inject calls do as if it were the named node's Tick, so that it can emit packets, and runs them
+// to completion. It is for use during a visit, and reports whether there is such a node.
+func (w *Worker) Inject(node string, do func(*Batch)) bool {
+	for s := range w.instance.nodes {
+		if s.vertex.Name == node {
+			w.batch.depth = 0
+			w.guard(s, func(w *Worker) { do(&w.batch) })
+			w.finish()
+			return true
+		}
+	}
+	return false
+}
+
+// Index returns the worker's number, from 0.
+func (w *Worker) Index() int { return w.index }
+
+// Now returns the worker's clock.
+func (w *Worker) Now() int64 { return w.batch.Now }
