@@ -1,0 +1,166 @@
+package bpf
+
+import (
+	"errors"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"weft/vector"
+)
+
+// MaxMTU is the largest MTU whose frames, with a VLAN tag, fit a buffer.
+const MaxMTU = vector.MaxFrame - vector.EthernetLen - 4
+
+// Socket is an AF_XDP socket on one queue of a device. One thread at a time may use it.
+type Socket struct {
+	fd, queue int
+	pool      *vector.Pool
+	frames    vector.Buffer // the end of the UMEM
+
+	fill, completion ring[uint64]
+	rx, tx           ring[unix.XDPDesc]
+	// lent has a bit for each buffer that the kernel has. A deleted device returns none of them.
+	lent     []uint64
+	buffers  []vector.Buffer // by slot, once lent
+	filled   int             // buffers lent to receive into
+	sending  int             // buffers lent to transmit
+	zeroCopy bool
+}
+
+// SocketOptions says where a socket is bound.
+type SocketOptions struct {
+	Device, Queue int
+	RingSize      int // a power of two
+	Pool          *vector.Pool
+	// Sibling, if set, is a socket on another queue of the device, whose UMEM this one shares. Each
+	// device registers the pool for itself, so that one without zero-copy does not hold back another.
+	Sibling *Socket
+}
+
+// Bind opens a socket, stocks it with buffers from the pool and binds it.
+func Bind(o SocketOptions) (*Socket, error) {
+	fd, err := openSocket()
+	if err != nil {
+		return nil, err
+	}
+	s := &Socket{
+		fd: fd, queue: o.Queue, pool: o.Pool, frames: vector.Buffer(len(o.Pool.Frames())),
+		lent: make([]uint64, o.Pool.Slots()/64+1), buffers: make([]vector.Buffer, o.Pool.Slots()),
+	}
+	if err := s.setUp(o); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func openSocket() (fd int, err error) {
+	fd, err = unix.Socket(unix.AF_XDP, unix.SOCK_RAW|unix.SOCK_CLOEXEC, 0)
+	return fd, explain("cannot open an AF_XDP socket", err, remedies{
+		unix.EPERM: "it needs CAP_NET_RAW", unix.EAFNOSUPPORT: "the kernel lacks CONFIG_XDP_SOCKETS",
+	})
+}
+
+func (s *Socket) setUp(o SocketOptions) error {
+	address := unix.SockaddrXDP{Ifindex: uint32(o.Device), QueueID: uint32(o.Queue), Flags: unix.XDP_USE_NEED_WAKEUP}
+	if o.Sibling != nil {
+		address.Flags, address.SharedUmemFD = unix.XDP_SHARED_UMEM, uint32(o.Sibling.fd)
+	} else if err := s.registerPool(); err != nil {
+		return explain("cannot share the buffer pool with the kernel", err, remedies{
+			unix.ENOBUFS: "it needs CAP_IPC_LOCK, or a higher limit on locked memory",
+		})
+	}
+	if err := s.mapRings(o.RingSize); err != nil {
+		return explain("cannot set up the rings", err, nil)
+	}
+	// Without this, copy mode sends 32 packets a call. Kernels before 6.17 lack it.
+	_ = unix.SetsockoptInt(s.fd, unix.SOL_XDP, unix.XDP_MAX_TX_SKB_BUDGET, min(vector.Size, o.RingSize))
+
+	var cache vector.Cache
+	cache.Attach(s.pool)
+	s.refill(&cache) // before binding: some drivers never recover from starting with none
+	cache.Flush()
+
+	// For some milliseconds after a socket is closed, its queue is still taken.
+	err := unix.Bind(s.fd, &address)
+	for began := time.Now(); errors.Is(err, unix.EBUSY) && time.Since(began) < time.Second; {
+		time.Sleep(5 * time.Millisecond)
+		err = unix.Bind(s.fd, &address)
+	}
+	if err != nil {
+		return explain("cannot bind a socket", err, remedies{unix.EBUSY: "another program has a socket on the queue"})
+	}
+	options, err := unix.GetsockoptInt(s.fd, unix.SOL_XDP, unix.XDP_OPTIONS)
+	s.zeroCopy = options&unix.XDP_OPTIONS_ZEROCOPY != 0
+	return explain("cannot read the socket's mode", err, nil)
+}
+
+func (s *Socket) registerPool() error {
+	frames := s.pool.Frames()
+	umem := unix.XDPUmemReg{
+		Addr: uint64(uintptr(unsafe.Pointer(&frames[0]))), Len: uint64(len(frames)),
+		Size: vector.FrameSize, Flags: unix.XDP_UMEM_UNALIGNED_CHUNK_FLAG,
+	}
+	return unix.SetsockoptString(s.fd, unix.SOL_XDP, unix.XDP_UMEM_REG, unsafe.String((*byte)(unsafe.Pointer(&umem)), unsafe.Sizeof(umem)))
+}
+
+func (s *Socket) mapRings(size int) error {
+	for _, option := range []int{unix.XDP_UMEM_FILL_RING, unix.XDP_UMEM_COMPLETION_RING, unix.XDP_RX_RING, unix.XDP_TX_RING} {
+		if err := unix.SetsockoptInt(s.fd, unix.SOL_XDP, option, size); err != nil {
+			return err
+		}
+	}
+	layout, err := getOption[unix.XDPMmapOffsets](s.fd, unix.XDP_MMAP_OFFSETS)
+	if err != nil {
+		return err
+	}
+	return errors.Join(
+		s.fill.attach(s.fd, unix.XDP_UMEM_PGOFF_FILL_RING, layout.Fr, size),
+		s.completion.attach(s.fd, unix.XDP_UMEM_PGOFF_COMPLETION_RING, layout.Cr, size),
+		s.rx.attach(s.fd, unix.XDP_PGOFF_RX_RING, layout.Rx, size),
+		s.tx.attach(s.fd, unix.XDP_PGOFF_TX_RING, layout.Tx, size))
+}
+
+func getOption[T unix.XDPMmapOffsets | unix.XDPStatistics](fd, option int) (value T, err error) {
+	size := uint32(unsafe.Sizeof(value))
+	_, _, errno := unix.Syscall6(unix.SYS_GETSOCKOPT, uintptr(fd), unix.SOL_XDP, uintptr(option),
+		uintptr(unsafe.Pointer(&value)), uintptr(unsafe.Pointer(&size)), 0)
+	if errno != 0 {
+		return value, errno
+	}
+	return value, nil
+}
+
+// FD returns the descriptor, which is readable while there are packets to receive.
+func (s *Socket) FD() int { return s.fd }
+
+// ZeroCopy reports whether the driver works in the pool's buffers, rather than the kernel copying.
+func (s *Socket) ZeroCopy() bool { return s.zeroCopy }
+
+// Missed returns how many packets the kernel could not give to the socket. Any thread may call it.
+func (s *Socket) Missed() uint64 {
+	stats, _ := getOption[unix.XDPStatistics](s.fd, unix.XDP_STATISTICS) // all zero if it fails
+	return stats.Rx_dropped + stats.Rx_ring_full
+}
+
+// Close closes the socket, and returns to the pool every buffer that the kernel still had.
+func (s *Socket) Close() {
+	s.fill.detach()
+	s.completion.detach()
+	s.rx.detach()
+	s.tx.detach()
+	_ = unix.Close(s.fd)
+	if s.zeroCopy { // the driver lets go of the buffers only once the kernel's deferred work has run
+		time.Sleep(500 * time.Millisecond)
+	}
+	var cache vector.Cache
+	cache.Attach(s.pool)
+	for _, b := range s.buffers {
+		if s.reclaim(b) {
+			cache.Free(b)
+		}
+	}
+	cache.Flush()
+}

@@ -1,0 +1,42 @@
+package conntrack
+
+import "time"
+
+// A flow is over from the moment that its deadline passes: a lookup that meets it removes it.
+// Sweeping only takes back the room of those that nothing meets.
+
+// sweepPerOpen makes the sweep outrun any rate of new flows.
+const sweepPerOpen = 4
+
+// Advance sets the time, in nanoseconds. Flows age by whole seconds, and never early, so that a
+// vector whose packets fall in one second ages them just as single packets would.
+func (t *Table) Advance(now int64) {
+	if second := now / int64(time.Second); second > t.second {
+		t.tick += uint32(min(second-t.second, MaxTimeout+1))
+		t.second = second
+	}
+}
+
+func (t *Table) expired(f *Flow) bool { return int32(f.deadline-t.tick) < 0 && !f.lasting }
+
+func (t *Table) listed(f *Flow) bool { return f.key != Key{} && !t.expired(f) }
+
+func (t *Table) refresh(f *Flow, doubtful bool) {
+	timeout := t.Timeouts[f.state%States]
+	if doubtful {
+		timeout = min(timeout, doubtfulTimeout)
+	}
+	f.deadline = t.tick + timeout
+}
+
+// Sweep looks at the next few entries, and removes those that have expired.
+func (t *Table) Sweep(entries int) {
+	for range min(entries, int(t.highest)) {
+		if t.swept++; t.swept > t.highest {
+			t.swept = 1
+		}
+		if f := t.Flow(t.swept); f.key != (Key{}) && t.expired(f) {
+			t.Remove(t.swept)
+		}
+	}
+}

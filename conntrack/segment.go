@@ -1,0 +1,114 @@
+package conntrack
+
+import (
+	"encoding/binary"
+
+	"weft/vector"
+)
+
+// segment is what tracking needs of a TCP header.
+type segment struct {
+	seq, end, ack uint32
+	window        uint32
+	flags         uint8 // of SYN, ACK, FIN and RST
+	options       []byte
+	cut           bool // a capture lost some of the options
+}
+
+const significantFlags = vector.SYN | vector.ACK | vector.FIN | vector.RST
+
+// segmentOf reads row r, whose header is whole.
+func segmentOf(v *vector.Vector, r vector.Row) segment {
+	h, l4 := v.TCP(r), v.L4[r]
+	optionsEnd := l4 + h.HeaderLen()
+	return segment{
+		seq: h.Seq(), end: h.Seq() + h.Span(v.End[r]+v.Cut[r]-l4), ack: h.Ack(), window: uint32(h.Window()),
+		flags:   h.Flags() & significantFlags,
+		options: v.Bytes(l4+vector.TCPLen, min(optionsEnd, v.End[r])), cut: optionsEnd > v.End[r],
+	}
+}
+
+// SoundFlags reports whether a TCP could send these flags together. PSH and the bits that ECN uses
+// go with anything.
+func SoundFlags(flags uint8) bool {
+	const (
+		syn, ack, fin, rst, urg = vector.SYN, vector.ACK, vector.FIN, vector.RST, vector.URG
+
+		sound = uint64(1)<<syn | 1<<(syn|urg) | 1<<(syn|ack) | 1<<rst | 1<<(rst|ack) |
+			1<<ack | 1<<(ack|urg) | 1<<(fin|ack) | 1<<(fin|ack|urg)
+	)
+	return sound>>(flags&(significantFlags|urg))&1 != 0
+}
+
+// Kinds of option.
+const (
+	optionEnd           = 0
+	optionPad           = 1
+	optionScale         = 3
+	optionSACKPermitted = 4
+	optionSACK          = 5
+)
+
+// option returns the data of the first option of a kind. A malformed option ends the list.
+func (s *segment) option(kind uint8) (data []byte, found bool) {
+	for list := s.options; len(list) >= 2 && list[0] != optionEnd; {
+		if list[0] == optionPad {
+			list = list[1:]
+			continue
+		}
+		length := int(list[1])
+		if length < 2 || length > len(list) {
+			break
+		}
+		if list[0] == kind {
+			return list[2:length], true
+		}
+		list = list[length:]
+	}
+	return nil, false
+}
+
+// offer is what a SYN proposes.
+type offer uint8
+
+const (
+	offeredShift   offer = 0x0f // the window scale
+	offeredScaling offer = 0x10
+	offeredSACK    offer = 0x20
+	offerUnknown   offer = 0x40 // the SYN was not seen whole, so windows cannot be checked
+
+	maxShift = 14 // RFC 7323 §2.3
+)
+
+func (s *segment) offer() (o offer) {
+	if data, _ := s.option(optionScale); len(data) == 1 {
+		o = offeredScaling | offer(min(data[0], maxShift))
+	}
+	if _, found := s.option(optionSACKPermitted); found {
+		o |= offeredSACK
+	}
+	if s.cut {
+		o |= offerUnknown
+	}
+	return o
+}
+
+// highestSACK returns the highest number that the segment acknowledges, selectively or not.
+func (s *segment) highestSACK() uint32 {
+	highest := s.ack
+	for blocks, _ := s.option(optionSACK); len(blocks) >= 8; blocks = blocks[8:] {
+		highest = latest(highest, binary.BigEndian.Uint32(blocks[4:]))
+	}
+	return highest
+}
+
+// Sequence numbers compare modulo 2^32.
+
+func before(a, b uint32) bool { return int32(a-b) < 0 }
+
+func latest(a, b uint32) uint32 {
+	if before(a, b) {
+		return b
+	}
+	return a
+}

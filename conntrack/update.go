@@ -1,0 +1,87 @@
+package conntrack
+
+import "weft/vector"
+
+func (t *Table) count(id ID, f *Flow, d Direction, v *vector.Vector, r vector.Row) {
+	c, length := &f.counts[d&1], v.IPLength(r)
+	c.packets++
+	c.bytes += length
+	f.last = v.Time[r]
+	if c.bytes < length || c.packets == 0 {
+		t.carry(id, d, length)
+	}
+}
+
+func (t *Table) carry(id ID, d Direction, length uint32) {
+	f, high := t.Flow(id), &t.carries.Items[id][d]
+	f.carried = true
+	if f.counts[d].bytes < length {
+		high.bytes++
+	}
+	if f.counts[d].packets == 0 {
+		high.packets++
+	}
+}
+
+// Touch counts row r in its flow, which is not TCP, and keeps the flow alive.
+func (t *Table) Touch(l *Lookup, v *vector.Vector, r vector.Row) {
+	id := l.Flow[r]
+	f := t.Flow(id)
+	d := l.Direction(r, f)
+	f.state |= State(d) // from unreplied to replied
+	t.refresh(f, false)
+	t.count(id, f, d, v, r)
+}
+
+// PrefetchTCP starts loading what [Table.Track] will need for the rows.
+func (t *Table) PrefetchTCP(l *Lookup, rows []vector.Row) {
+	for i, r := range rows {
+		l.lines[uint8(i)] = uint32(l.Flow[r])
+	}
+	vector.Prefetch(t.details.Items, l.lines[:len(rows)])
+}
+
+// Track judges the TCP segment in row r by its connection. It counts those that may pass.
+func (t *Table) Track(l *Lookup, v *vector.Vector, r vector.Row) Verdict {
+	id := l.Flow[r]
+	f, c := t.Flow(id), &t.details.Items[id].tcp
+	d, s := l.Direction(r, f), segmentOf(v, r)
+	verdict := c.track(&f.state, d, &s)
+	if verdict == Accept {
+		t.refresh(f, c.doubtful(f.state, &s))
+	}
+	if verdict <= Ignore {
+		t.count(id, f, d, v, r)
+	}
+	return verdict
+}
+
+// Observe counts row r in its flow whatever the verdict, and starts a flow with any packet. It
+// returns the flow if it is new, and false if there was no room for it. ICMP errors are not counted
+// in the flow that they quote.
+func (t *Table) Observe(l *Lookup, v *vector.Vector, r vector.Row) (opened *Flow, room bool) {
+	tcp := v.Proto[r] == vector.ProtoTCP
+	if l.Role[r] >= Error || tcp && !v.TransportWhole(r) {
+		return nil, true
+	}
+	switch id := t.Find(l, r); { // again, since an earlier row may have opened or ended it
+	case id == 0:
+	case !tcp:
+		t.Touch(l, v, r)
+		return nil, true
+	case t.details.Items[id].tcp.isAnother(l.Direction(r, t.Flow(id)), v.TCP(r)):
+		t.End(id)
+	default:
+		if t.Track(l, v, r) > Ignore {
+			t.count(id, t.Flow(id), l.Direction(r, t.Flow(id)), v, r)
+		}
+		return nil, true
+	}
+	id := t.Open(l, v, r)
+	if id == 0 {
+		return nil, false
+	}
+	t.details.Items[id].tcp.trust() // a capture may miss packets, and is not the judge of them
+	t.Flow(id).lasting = t.History
+	return t.Flow(id), true
+}

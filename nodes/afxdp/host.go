@@ -1,0 +1,78 @@
+package afxdp
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"github.com/safchain/ethtool"
+	"github.com/vishvananda/netlink"
+	"golang.org/x/sys/unix"
+
+	"weft/cli/command"
+	"weft/vector"
+)
+
+// host is a Linux device, as it was when last looked at.
+type host struct {
+	link        netlink.Link
+	name        string
+	index       int
+	mac         vector.MAC
+	mtu, queues int
+	up, carrier bool
+}
+
+func findHost(name string) (*host, error) {
+	link, err := netlink.LinkByName(name)
+	if _, missing := errors.AsType[netlink.LinkNotFoundError](err); missing {
+		return nil, fmt.Errorf("there is no Linux device %s", command.Quote(name))
+	} else if err != nil {
+		return nil, fmt.Errorf("cannot look at Linux device %s: %w", command.Quote(name), err)
+	}
+	attrs := link.Attrs()
+	if attrs.EncapType != "ether" {
+		return nil, fmt.Errorf("%s is not an Ethernet device", command.Quote(name))
+	}
+	h := &host{
+		link: link, name: name, index: attrs.Index, mtu: attrs.MTU, queues: max(attrs.NumRxQueues, 1),
+		up: attrs.RawFlags&unix.IFF_UP != 0, carrier: attrs.RawFlags&unix.IFF_LOWER_UP != 0,
+	}
+	copy(h.mac[:], attrs.HardwareAddr)
+	// Netlink gives the queues that a device could have. A driver that can use fewer says so here.
+	err = withEthtool(func(e *ethtool.Ethtool) {
+		if channels, err := e.GetChannels(name); err == nil {
+			h.queues = max(int(channels.RxCount+channels.CombinedCount), 1)
+		}
+	})
+	return h, err
+}
+
+func withEthtool(use func(*ethtool.Ethtool)) error {
+	e, err := ethtool.NewEthtool()
+	if err != nil {
+		return fmt.Errorf("cannot ask about devices: %w", err)
+	}
+	defer e.Close()
+	use(e)
+	return nil
+}
+
+// virtual reports whether the device's packets can come straight from a stack on this machine,
+// which leaves checksums for hardware that they never meet.
+func (h *host) virtual() bool {
+	driver, _ := ethtool.DriverName(h.name) // a device that will not say is judged by its type alone
+	return h.link.Type() != "device" || slices.Contains([]string{"virtio_net", "vif", "hv_netvsc"}, driver)
+}
+
+// addresses returns those that Linux uses on the device, link-local ones aside.
+func (h *host) addresses() (used []netip.Addr, err error) {
+	all, err := netlink.AddrList(h.link, netlink.FAMILY_ALL)
+	for _, a := range all {
+		if addr, _ := netip.AddrFromSlice(a.IP); !addr.Unmap().IsLinkLocalUnicast() {
+			used = append(used, addr.Unmap())
+		}
+	}
+	return used, err
+}

@@ -1,0 +1,193 @@
+package capture
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"weft/dataplane"
+	"weft/dataplane/control"
+	"weft/nodes/iface"
+	"weft/nodes/ip"
+	"weft/vector"
+)
+
+// Auto, as the interface of an input, gives each packet the interface that leads to its source.
+const Auto = "auto"
+
+// Binding ties a file to an interface.
+type Binding struct{ Interface, Path string }
+
+// Replay runs a system over captures, on the captures' clock. It stands in for every device.
+type Replay struct {
+	Inputs, Outputs []Binding
+	// CheckMACs drops frames for a MAC other than that of the interface.
+	CheckMACs bool
+
+	pool    *vector.Pool
+	router  *ip.Router
+	inputs  []input
+	outputs vector.PerInterface[*output]
+	opened  []*output
+	now     int64
+	due     bool // a vector is to be read
+	ordered bool // its packets' times did not go back
+}
+
+type input struct {
+	*source
+	in vector.Interface // iface.Nowhere for Auto
+}
+
+// Feature returns what puts the replay in place of devices. It must come first in the list.
+func (r *Replay) Feature() control.Feature {
+	return control.Feature{Name: "Replay", Build: func(b *control.Build) error {
+		control.Share(b, &iface.Backing{Driver: func(i *iface.Interface) iface.Driver { return standIn{r, i.ID} }})
+		return nil
+	}}
+}
+
+// Open opens the files for a configured system, and changes none of them.
+func (r *Replay) Open(running *control.Running) error {
+	r.router = ip.Running(running)
+	for _, binding := range r.Inputs {
+		in := iface.Nowhere
+		if !strings.EqualFold(binding.Interface, Auto) {
+			i, err := iface.Find(running.Config, binding.Interface)
+			if err != nil {
+				return err
+			}
+			in = i.ID
+		} else if len(iface.All(running.Config)) == 0 {
+			return errors.New("the configuration has no interface")
+		}
+		s, err := openSource(binding.Path)
+		if err != nil {
+			return err
+		}
+		r.inputs = append(r.inputs, input{s, in})
+	}
+	for n, binding := range r.Outputs {
+		i, err := iface.Find(running.Config, binding.Interface)
+		if err != nil {
+			return err
+		}
+		if *r.outputs.At(i.ID) != nil {
+			return fmt.Errorf("interface %s has two outputs", i.Name)
+		}
+		for _, other := range slices.Concat(r.Inputs, r.Outputs[:n]) {
+			if sameFile(filepath.Clean(binding.Path), filepath.Clean(other.Path)) {
+				return fmt.Errorf("%s is an output, and is used again", binding.Path)
+			}
+		}
+		s, err := openSink(binding.Path)
+		if err != nil {
+			return err
+		}
+		*r.outputs.At(i.ID) = &output{sink: s}
+		r.opened = append(r.opened, *r.outputs.At(i.ID))
+	}
+	return nil
+}
+
+// Run replays every packet, stepping all workers on this thread. An input that is damaged or cut
+// short gives the packets that it has, and then an error.
+func (r *Replay) Run(ctx context.Context, engine *dataplane.Engine) error {
+	r.pool = engine.Pool()
+	nanoseconds := slices.ContainsFunc(r.inputs, func(in input) bool { return in.Nanoseconds })
+	for _, out := range r.opened {
+		out.start(nanoseconds)
+	}
+	for next := r.earliest(); next != nil && ctx.Err() == nil; next = r.earliest() {
+		r.now, r.due = max(r.now, next.next.Time), true
+		engine.Settle(r.now)
+		for _, out := range r.opened {
+			out.commit(r.ordered)
+		}
+	}
+	faults := []error{context.Cause(ctx)}
+	for _, in := range r.inputs {
+		faults = append(faults, in.failure())
+	}
+	for _, out := range r.opened {
+		faults = append(faults, out.Flush())
+	}
+	return errors.Join(faults...)
+}
+
+// Close closes the files.
+func (r *Replay) Close() {
+	for _, in := range r.inputs {
+		_ = in.file.Close()
+	}
+	for _, out := range r.opened {
+		_ = out.close() // Run has flushed it, and reported any failure
+	}
+}
+
+// earliest returns the input whose packet is next, or nil at the end.
+func (r *Replay) earliest() (first *input) {
+	for i := range r.inputs {
+		if in := &r.inputs[i]; in.err == nil && (first == nil || in.next.Time < first.next.Time) {
+			first = in
+		}
+	}
+	return first
+}
+
+// receive reads one vector. It stops at the end of a second, since timers tick by seconds, and each
+// packet must find them as it would on its own.
+func (r *Replay) receive(b *dataplane.Batch) {
+	r.due, r.ordered = false, true
+	end := r.now - r.now%int64(time.Second) + int64(time.Second)
+	for bytes, last := 0, int64(0); b.Room() > 0 && bytes < bytesPerVector; {
+		next := r.earliest()
+		if next == nil || next.next.Time >= end {
+			return
+		}
+		p, ok := next.take(r.pool, &b.Buffers)
+		if !ok {
+			return
+		}
+		if p.In = next.in; p.In == iface.Nowhere {
+			p.In = r.towards(sender(r.pool.Bytes(p.Start, p.End)))
+		}
+		r.ordered, last = r.ordered && p.Time >= last, p.Time
+		bytes += int(p.End + p.Cut - p.Start)
+		b.Append(&p)
+	}
+}
+
+func (r *Replay) towards(src netip.Addr) vector.Interface {
+	if src.IsValid() {
+		if hop := r.router.Route(src); hop.Kind >= ip.Attached {
+			return hop.Interface
+		}
+	}
+	return iface.Nowhere
+}
+
+// sender returns the address that an IP or ARP frame comes from.
+func sender(frame []byte) (addr netip.Addr) {
+	if len(frame) < vector.EthernetLen {
+		return addr
+	}
+	var from, to int
+	switch (*vector.Ethernet)(frame).Type() {
+	case vector.TypeIP4:
+		from, to = 12, 16
+	case vector.TypeARP:
+		from, to = 14, 18
+	case vector.TypeIP6:
+		from, to = 8, 24
+	}
+	if packet := frame[vector.EthernetLen:]; to <= len(packet) {
+		addr, _ = netip.AddrFromSlice(packet[from:to])
+	}
+	return addr
+}

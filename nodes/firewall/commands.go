@@ -1,0 +1,149 @@
+package firewall
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"weft/cli/command"
+	"weft/dataplane/control"
+	"weft/nodes/iface"
+	"weft/nodes/ip"
+	"weft/vector"
+)
+
+func addRule(tx *control.Tx, a *command.Args) error {
+	s := control.Edit[*Settings](tx)
+	r, err := parseRule(tx, a)
+	if err != nil {
+		return err
+	}
+	at := len(s.rules)
+	if before := a.Text("rule"); before != "" {
+		if at, err = s.find(before); err != nil {
+			return err
+		}
+	}
+	switch {
+	case len(s.rules) == MaxRules:
+		return fmt.Errorf("there can be at most %d rules", MaxRules)
+	case s.names[r.name]:
+		return fmt.Errorf("there is already a rule %s", r.name)
+	}
+	for r.name == "" || s.names[r.name] {
+		s.unnamed++
+		r.name = fmt.Sprint("rule-", s.unnamed)
+	}
+	s.rules, s.names[r.name] = slices.Insert(s.rules, at, r), true
+	if t := r.traffic(); r.action == permit && s.defaults[t] == unchosen {
+		s.defaults[t] = deny
+	}
+	return nil
+}
+
+func parseAction(a *command.Args) action {
+	switch {
+	case a.Has("permit"):
+		return permit
+	case a.Has("reject"):
+		return reject
+	}
+	return deny
+}
+
+func parseRule(tx *control.Tx, a *command.Args) (r *rule, err error) {
+	r = &rule{name: a.Text("name"), action: parseAction(a), proto: anyProto, stateless: a.Has("stateless"), position: tx.Position}
+	if r.from, err = parseInterface(tx, a.Text("from")); err != nil {
+		return nil, err
+	}
+	if r.to, err = parseInterface(tx, a.Text("to")); err != nil {
+		return nil, err
+	}
+	if a.Has("local") {
+		r.to = vector.Local
+	}
+	if word := a.Text("protocol"); word != "" {
+		proto, err := ip.ParseProtocol(word)
+		if err != nil {
+			return nil, err
+		}
+		r.proto = int(proto)
+	}
+	if src := a.Get("src"); src != nil {
+		r.src = src.Prefix
+	}
+	if dst := a.Get("dst"); dst != nil {
+		r.dst = dst.Prefix
+	}
+	r.sport, r.dport = parsePorts(a.Get("sport")), parsePorts(a.Get("dport"))
+	return r, r.check()
+}
+
+func parseInterface(tx *control.Tx, name string) (vector.Interface, error) {
+	if name == "" {
+		return anyInterface, nil
+	}
+	i, err := iface.Find(tx.Config, name)
+	if err != nil {
+		return 0, err
+	}
+	return i.ID, nil
+}
+
+func parsePorts(v *command.Value) portRange {
+	if v == nil {
+		return portRange{}
+	}
+	return portRange{true, uint16(v.Low), uint16(v.High)}
+}
+
+// check refuses a rule that no packet could match.
+func (r *rule) check() error {
+	proto := uint8(r.proto)
+	switch {
+	case r.src.IsValid() && r.dst.IsValid() && r.src.Addr().Is4() != r.dst.Addr().Is4():
+		return errors.New("src and dst are of different IP versions")
+	case r.proto == anyProto:
+	case (r.sport.given || r.dport.given) && !vector.HasPorts(proto):
+		return fmt.Errorf("protocol %s has no ports", ip.ProtocolName(proto))
+	case vector.IsExtension(proto) && (proto != vector.ProtoAH || !r.covers(ip.V4)):
+		return fmt.Errorf("protocol %s is an IPv6 extension header; rules match what follows those", ip.ProtocolName(proto))
+	case !r.covers(ip.V4) && !r.covers(ip.V6):
+		return errors.New("icmp6 does not go with IPv4 addresses")
+	}
+	return nil
+}
+
+// covers reports whether the rule applies to an IP version.
+func (r *rule) covers(v ip.Version) bool {
+	return (!r.src.IsValid() || ip.VersionOf(r.src.Addr()) == v) && (!r.dst.IsValid() || ip.VersionOf(r.dst.Addr()) == v) &&
+		(r.proto != vector.ProtoICMP6 || v == ip.V6)
+}
+
+func (s *Settings) find(name string) (int, error) {
+	at := slices.IndexFunc(s.rules, func(r *rule) bool { return r.name == name })
+	if at < 0 {
+		return 0, fmt.Errorf("there is no rule %s", name)
+	}
+	return at, nil
+}
+
+func deleteRule(tx *control.Tx, a *command.Args) error {
+	s := control.Edit[*Settings](tx)
+	at, err := s.find(a.Text("rule"))
+	if err != nil {
+		return err
+	}
+	delete(s.names, s.rules[at].name)
+	s.rules = slices.Delete(s.rules, at, at+1)
+	return nil
+}
+
+func setDefault(tx *control.Tx, a *command.Args) error {
+	t := forward
+	if a.Has("local") {
+		t = local
+	}
+	control.Edit[*Settings](tx).defaults[t] = parseAction(a)
+	return nil
+}

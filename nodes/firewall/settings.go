@@ -1,0 +1,149 @@
+package firewall
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"weft/dataplane/control"
+	"weft/nodes/iface"
+	"weft/nodes/ip"
+	"weft/vector"
+)
+
+// MaxRules is the most rules.
+const MaxRules = 200_000
+
+type action uint8
+
+const (
+	unchosen action = iota
+	permit
+	deny
+	reject
+)
+
+func (a action) String() string { return [...]string{"", "permit", "deny", "reject"}[a] }
+
+// traffic is the kind of traffic that a rule is about.
+type traffic uint8
+
+const (
+	forward traffic = iota
+	local
+)
+
+func (t traffic) String() string { return [...]string{"forward", "local"}[t] }
+
+const (
+	anyInterface = ^vector.Interface(0)
+	anyProto     = -1
+)
+
+type portRange struct {
+	given     bool
+	low, high uint16
+}
+
+func (p portRange) String() string {
+	if p.low == p.high {
+		return fmt.Sprint(p.low)
+	}
+	return fmt.Sprint(p.low, "-", p.high)
+}
+
+// rule never changes once it has been added.
+type rule struct {
+	name         string
+	action       action
+	from, to     vector.Interface
+	proto        int
+	src, dst     netip.Prefix // invalid for any
+	sport, dport portRange
+	stateless    bool
+	position     control.Position
+}
+
+func (r *rule) traffic() traffic {
+	if r.to == vector.Local {
+		return local
+	}
+	return forward
+}
+
+// conditions returns the words of the rule between its action and its name.
+func (r *rule) conditions(c *control.Config) string {
+	var words []string
+	add := func(given bool, keyword, value string) {
+		if given {
+			words = append(words, keyword, value)
+		}
+	}
+	add(r.from != anyInterface, "from", iface.Name(c, r.from))
+	add(r.to != anyInterface, "to", iface.Name(c, r.to))
+	add(r.proto != anyProto, "proto", ip.ProtocolName(uint8(r.proto)))
+	add(r.src.IsValid(), "src", r.src.String())
+	add(r.dst.IsValid(), "dst", r.dst.String())
+	add(r.sport.given, "sport", r.sport.String())
+	add(r.dport.given, "dport", r.dport.String())
+	if r.stateless {
+		words = append(words, "stateless")
+	}
+	return strings.Join(words, " ")
+}
+
+// Settings is the rules, in order, and what becomes of packets that match none.
+type Settings struct {
+	rules    []*rule
+	defaults [2]action // by traffic
+
+	names   map[string]bool // only during a transaction
+	unnamed int
+}
+
+// Clone implements [control.Settings].
+func (s *Settings) Clone() control.Settings {
+	clone := &Settings{rules: slices.Clone(s.rules), defaults: s.defaults, unnamed: s.unnamed, names: map[string]bool{}}
+	for _, r := range s.rules {
+		clone.names[r.name] = true
+	}
+	return clone
+}
+
+// Seal implements [control.Sealer].
+func (s *Settings) Seal() error {
+	s.names = nil
+	var faults [2]error
+	for _, r := range slices.Backward(s.rules) {
+		if t := r.traffic(); s.defaults[t] == unchosen {
+			faults[t] = r.position.Wrap(fmt.Errorf(
+				"the %v rules only deny, which leaves other traffic undecided; first choose with `firewall default %v permit` or `deny`", t, t))
+		}
+	}
+	return errors.Join(faults[:]...)
+}
+
+// Write implements [control.Settings].
+func (s *Settings) Write(c *control.Config, w io.Writer) {
+	for t, verdict := range s.defaults {
+		if verdict != unchosen {
+			fmt.Fprintln(w, "firewall default", traffic(t), verdict)
+		}
+	}
+	for _, r := range s.rules {
+		fmt.Fprintln(w, strings.TrimSpace(fmt.Sprint("firewall add ", r.action, " ", r.conditions(c))), "name", r.name)
+	}
+}
+
+// ForgetInterface implements [iface.User]. Deleting a rule could open the firewall, so it refuses.
+func (s *Settings) ForgetInterface(_ *control.Tx, i *iface.Interface) error {
+	for _, r := range s.rules {
+		if r.from == i.ID || r.to == i.ID {
+			return fmt.Errorf("firewall rule %s uses interface %s; delete the rule first", r.name, i.Name)
+		}
+	}
+	return nil
+}

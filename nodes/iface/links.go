@@ -1,0 +1,108 @@
+package iface
+
+import (
+	"cmp"
+	"fmt"
+
+	"weft/dataplane/control"
+	"weft/vector"
+)
+
+// Link is an interface with its open device.
+type Link struct {
+	*Interface
+	Info   Info
+	Device Device
+	// MAC and MTU are those in force: the interface's settings, or else the device's.
+	MAC vector.MAC
+	MTU int
+	// Epoch changes whenever what was learned about the far end may no longer hold. It is unique
+	// among all links.
+	Epoch uint32
+
+	driver Driver
+}
+
+// Usable reports whether packets can be routed out of the link.
+func (l *Link) Usable() bool { return l.Up && !l.Monitor && l.Info.Carrier }
+
+// Links is the interfaces of a running configuration.
+type Links struct {
+	All  []*Link
+	ByID vector.PerInterface[*Link]
+
+	epochs uint32
+}
+
+// Running returns the links that a build has opened.
+func Running(r *control.Running) *Links { return control.Shared[Links](r) }
+
+// Select returns the interfaces whose link meets a condition.
+func (l *Links) Select(wanted func(*Link) bool) (ids []vector.Interface) {
+	for _, link := range l.All {
+		if wanted(link) {
+			ids = append(ids, link.ID)
+		}
+	}
+	return ids
+}
+
+// open opens the devices of new interfaces, keeps those that go on, and arranges to close the rest.
+func open(b *control.Build) (*Links, error) {
+	previous := cmp.Or(Running(b.Previous), &Links{})
+	links := &Links{epochs: previous.epochs}
+	unused := map[Driver]*Link{}
+	for _, link := range previous.All {
+		unused[link.driver] = link
+	}
+	for _, settings := range All(b.Config) {
+		link := &Link{Interface: settings, driver: settings.Driver}
+		if backing := control.Shared[Backing](b.Running); backing != nil {
+			link.driver = backing.Driver(settings)
+		}
+		old := cmp.Or(unused[link.driver], &Link{})
+		if err := link.open(b, old); err != nil {
+			return nil, settings.position.Wrap(fmt.Errorf("interface %s: %w", settings.Name, err))
+		}
+		kept := link.Device == old.Device
+		if kept {
+			delete(unused, link.driver)
+		}
+		if link.Epoch = old.Epoch; !kept || link.ID != old.ID || link.Usable() != old.Usable() {
+			links.epochs++
+			link.Epoch = links.epochs
+		}
+		links.All, *links.ByID.At(link.ID) = append(links.All, link), link
+	}
+	for _, link := range unused {
+		b.OnCommit(link.Device.Close)
+	}
+	return links, nil
+}
+
+func (l *Link) open(b *control.Build, old *Link) (err error) {
+	if l.Device, err = l.driver.Open(b, old.Device); err != nil {
+		return err
+	}
+	if l.Device != old.Device {
+		b.OnAbort(l.Device.Close)
+	}
+	l.Info = l.Device.Info()
+	l.MAC = cmp.Or(l.Interface.MAC, l.Info.MAC, vector.MAC{2, 0xfe, 0, 0, byte(l.ID >> 8), byte(l.ID)})
+	l.MTU = cmp.Or(l.Interface.MTU, l.Info.MTU)
+	if l.MTU > l.Info.MaxMTU {
+		// A new setting is refused. One that the device has shrunk under must not block other changes.
+		if old.Interface == nil || old.Interface.MTU != l.Interface.MTU {
+			return fmt.Errorf("MTU %d is more than the %d that its device can carry", l.MTU, l.Info.MaxMTU)
+		}
+		l.MTU = l.Info.MaxMTU
+	}
+	if device, ok := l.Device.(Filtering); ok {
+		b.OnCommit(func() {
+			if err := device.SetPromiscuous(l.Monitor || l.MAC != l.Info.MAC); err != nil {
+				b.Log.Error("cannot set promiscuous mode", "interface", l.Name, "cause", err)
+			}
+		})
+	}
+	return nil
+}

@@ -1,0 +1,159 @@
+// Package iface is interfaces: their settings, the devices behind them, and the nodes that receive
+// from and transmit to those devices. Kinds of device are features of their own.
+package iface
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"weft/cli/command"
+	"weft/dataplane/control"
+	"weft/vector"
+)
+
+// Nowhere is the output interface of a packet that has no route.
+const Nowhere vector.Interface = vector.MaxInterfaces - 1
+
+// Interface is the settings of one interface.
+type Interface struct {
+	ID      vector.Interface
+	Name    string
+	Driver  Driver
+	MAC     vector.MAC // zero to follow the device
+	MTU     int        // likewise
+	Up      bool
+	Monitor bool
+
+	serial   int // unlike ID, never used again
+	position control.Position
+}
+
+// Settings is all interfaces.
+type Settings struct {
+	list    []*Interface // in order of creation
+	byName  map[string]*Interface
+	byID    map[vector.Interface]*Interface
+	claims  map[string]string // the interface that holds each
+	created int
+	lastID  vector.Interface
+}
+
+// User is implemented by other features' settings that refer to interfaces.
+type User interface {
+	// ForgetInterface removes what belongs to an interface that is being deleted, or refuses.
+	ForgetInterface(*control.Tx, *Interface) error
+}
+
+// Clone implements [control.Settings].
+func (s *Settings) Clone() control.Settings {
+	clone := &Settings{
+		byName: map[string]*Interface{}, byID: map[vector.Interface]*Interface{}, claims: map[string]string{},
+		created: s.created, lastID: s.lastID,
+	}
+	maps.Copy(clone.claims, s.claims)
+	for _, i := range s.list {
+		clone.add(new(*i))
+	}
+	return clone
+}
+
+func (s *Settings) add(i *Interface) {
+	s.list, s.byName[i.Name], s.byID[i.ID] = append(s.list, i), i, i
+}
+
+// Write implements [control.Settings].
+func (s *Settings) Write(_ *control.Config, w io.Writer) {
+	for _, i := range s.list {
+		fmt.Fprintln(w, i.Driver.Command(i.Name))
+		if i.MAC != (vector.MAC{}) {
+			fmt.Fprintln(w, "set interface mac address", i.Name, i.MAC)
+		}
+		if i.MTU != 0 {
+			fmt.Fprintln(w, "set interface mtu", i.MTU, i.Name)
+		}
+		if i.Monitor {
+			fmt.Fprintln(w, "set interface mode", i.Name, "monitor")
+		}
+		if i.Up {
+			fmt.Fprintln(w, "set interface state", i.Name, "up")
+		}
+	}
+}
+
+// All returns the interfaces of a configuration, in order of creation.
+func All(c *control.Config) []*Interface { return control.Read[*Settings](c).list }
+
+// Find returns the interface of the given name.
+func Find(c *control.Config, name string) (*Interface, error) {
+	s := control.Read[*Settings](c)
+	if i := s.byName[name]; i != nil {
+		return i, nil
+	}
+	for _, i := range s.list {
+		if strings.EqualFold(i.Name, name) {
+			return nil, fmt.Errorf("there is no interface %s; names keep their letter case, so write %s", name, i.Name)
+		}
+	}
+	return nil, fmt.Errorf("there is no interface %s", command.Quote(name))
+}
+
+// Name returns the name of an interface, "local" for the router, or "" if there is none such.
+func Name(c *control.Config, id vector.Interface) string {
+	if id == vector.Local {
+		return "local"
+	}
+	if i := control.Read[*Settings](c).byID[id]; i != nil {
+		return i.Name
+	}
+	return ""
+}
+
+// Create adds an interface, which starts down.
+func Create(tx *control.Tx, name string, driver Driver) error {
+	s := control.Edit[*Settings](tx)
+	if slices.Contains([]string{"local", "drop", "auto", "del", "interface"}, strings.ToLower(name)) {
+		return fmt.Errorf("%s is a keyword, and cannot name an interface", name)
+	}
+	if s.byName[name] != nil {
+		return fmt.Errorf("there is already an interface %s", name)
+	}
+	if len(s.list) == int(Nowhere)-1 {
+		return fmt.Errorf("there can be at most %d interfaces", len(s.list))
+	}
+	for _, claim := range driver.Claims() {
+		if holder, taken := s.claims[claim]; taken {
+			return fmt.Errorf("%s is already used by interface %s", claim, holder)
+		}
+	}
+	for _, claim := range driver.Claims() {
+		s.claims[claim] = name
+	}
+	// Numbers go round, so that a packet or flow of a deleted interface is not taken for a new one's.
+	for s.lastID = s.lastID%(Nowhere-1) + 1; s.byID[s.lastID] != nil; {
+		s.lastID = s.lastID%(Nowhere-1) + 1
+	}
+	s.created++
+	s.add(&Interface{ID: s.lastID, Name: name, Driver: driver, serial: s.created, position: tx.Position})
+	return nil
+}
+
+func remove(tx *control.Tx, i *Interface) error {
+	for settings := range tx.All() {
+		if user, ok := settings.(User); ok {
+			if err := user.ForgetInterface(tx, i); err != nil {
+				return err
+			}
+		}
+	}
+	s := control.Edit[*Settings](tx)
+	s.list = slices.DeleteFunc(s.list, func(other *Interface) bool { return other.ID == i.ID })
+	delete(s.byName, i.Name)
+	delete(s.byID, i.ID)
+	for _, claim := range i.Driver.Claims() {
+		delete(s.claims, claim)
+	}
+	return nil
+}

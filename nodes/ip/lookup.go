@@ -1,0 +1,93 @@
+package ip
+
+import (
+	"net/netip"
+
+	"weft/dataplane"
+	"weft/dataplane/control"
+	"weft/nodes/iface"
+	"weft/vector"
+	"weft/vector/prefix"
+)
+
+const (
+	forwarded dataplane.Edge = iota
+	delivered
+	unroutable
+)
+
+func lookupSpec(v Version, router *Router, config *control.Config) dataplane.Spec {
+	outs := make([]vector.Interface, len(router.Hops))
+	for n, hop := range router.Hops {
+		switch link := *router.Links.ByID.At(hop.Interface); {
+		case hop.Kind == Local:
+			outs[n] = vector.Local
+		case link != nil && link.Usable():
+			outs[n] = link.ID
+		default:
+			outs[n] = iface.Nowhere
+		}
+	}
+	return dataplane.Spec{
+		Name: v.Node("lookup"),
+		Help: "Finds each packet's next hop by the longest prefix.",
+		Edges: []dataplane.Target{
+			forwarded:  dataplane.Along(v.Forwarded(), 0),
+			delivered:  dataplane.Along(v.Delivered(), 0),
+			unroutable: dataplane.Along(v.Unroutable(), 0),
+		},
+		Describe: func(p *vector.Packet) string { return "next hop " + router.Hops[p.Hop].describe(config) },
+		New: func(*dataplane.Setup) (dataplane.Node, error) {
+			n := &lookup{version: v, router: router, table: router.fib.tables[v], outs: outs}
+			return dataplane.Node{Process: n.process}, nil
+		},
+	}
+}
+
+type lookup struct {
+	batch   prefix.Batch
+	version Version
+	router  *Router
+	table   *prefix.Table
+	outs    []vector.Interface // by hop
+}
+
+func (n *lookup) process(b *dataplane.Batch, rows []dataplane.Row) {
+	if n.version == V4 {
+		for _, r := range rows {
+			*(*[4]byte)(n.batch.Keys[r][:]) = *b.IP4(r).Dst()
+		}
+	} else {
+		for _, r := range rows {
+			n.batch.Keys[r] = *b.IP6(r).Dst()
+		}
+	}
+	n.table.Lookup(&n.batch, rows, &b.Hop)
+	outs := n.outs
+	for _, r := range rows {
+		if out := outs[b.Hop[r]]; out != vector.Local && out != iface.Nowhere {
+			b.Out[r] = out
+		} else {
+			n.stay(b, r)
+		}
+	}
+}
+
+// stay deals with a packet whose route leads out of no interface. A link-local address means
+// nothing without one, so only here is it decided where such a packet goes.
+func (n *lookup) stay(b *dataplane.Batch, r dataplane.Row) {
+	if b.Hop[r] == uint32(LinkLocal) {
+		if b.In[r] == vector.Local {
+			b.Hop[r] = *n.router.attached.At(b.Out[r])
+		} else if n.router.Owns(b.In[r], netip.AddrFrom16(*b.IP6(r).Dst())) {
+			b.Hop[r] = uint32(Local)
+		}
+	}
+	switch b.Out[r] = n.outs[b.Hop[r]]; b.Out[r] {
+	case vector.Local:
+		b.Next[r] = delivered
+	case iface.Nowhere:
+		b.Next[r] = unroutable
+	default:
+	}
+}

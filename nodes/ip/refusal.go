@@ -1,0 +1,45 @@
+package ip
+
+import "weft/dataplane"
+
+// Refusal is a reason to drop a packet that its sender is to be told of.
+type Refusal uint8
+
+// The refusals.
+const (
+	NoRoute Refusal = iota
+	NoNeighbor
+	TTLExceeded
+	TooBig
+	BeyondScope
+	UnknownProtocol
+	ClosedPort
+	Prohibited
+	Refusals // their number
+)
+
+func (r Refusal) String() string {
+	return [Refusals]string{
+		NoRoute:         "no route",
+		NoNeighbor:      "neighbor does not answer",
+		TTLExceeded:     "ttl exceeded",
+		TooBig:          "too big for the mtu",
+		BeyondScope:     "link-local source",
+		UnknownProtocol: "unknown protocol",
+		ClosedPort:      "closed port",
+		Prohibited:      "rejected by the firewall",
+	}[r]
+}
+
+// Refuser returns the edge to the node that drops a refused packet and answers it.
+func (v Version) Refuser() dataplane.Target { return dataplane.To(v.Node("icmp-error")) }
+
+// Refuse sends row r by an edge to [Version.Refuser]. The detail is the MTU, for [TooBig].
+func Refuse(b *dataplane.Batch, r dataplane.Row, edge dataplane.Edge, why Refusal, detail uint32) {
+	b.Next[r], b.Arg[r] = edge, detail<<8|uint32(why)
+}
+
+// Refused returns what [Refuse] was given.
+func Refused(b *dataplane.Batch, r dataplane.Row) (why Refusal, detail uint32) {
+	return Refusal(b.Arg[r]), b.Arg[r] >> 8
+}

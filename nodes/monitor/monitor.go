@@ -1,0 +1,92 @@
+// Package monitor tracks and counts the traffic of monitor interfaces, and forwards none of it.
+package monitor
+
+import (
+	"encoding/binary"
+
+	"weft/conntrack"
+	"weft/dataplane"
+	"weft/dataplane/control"
+	"weft/nodes/ethernet"
+	"weft/nodes/iface"
+	"weft/nodes/ip"
+	"weft/nodes/track"
+	"weft/vector"
+)
+
+// Feature returns the feature.
+func Feature() control.Feature { return control.Feature{Name: "Monitoring", Build: build} }
+
+func build(b *control.Build) error {
+	monitored := iface.Running(b.Running).Select(func(l *iface.Link) bool { return l.Monitor })
+	if len(monitored) == 0 {
+		return nil
+	}
+	track.Need(b).Steering = true
+	b.Graph.Add(inputSpec())
+	b.Graph.Hook(ethernet.Types, ethernet.Monitored, dataplane.To("monitor-input"))
+	b.Graph.Add(monitorSpec(b.Config))
+	for _, v := range ip.Versions() {
+		b.Graph.JoinFor(v.Received(), ip.RankMonitor, "monitor", monitored)
+	}
+	return nil
+}
+
+const (
+	notIP dataplane.Edge = iota
+	toIP4
+	toIP6
+)
+
+func inputSpec() dataplane.Spec {
+	return dataplane.Spec{
+		Name:  "monitor-input",
+		Help:  "Looks past VLAN tags for IP, in frames for any MAC.",
+		Edges: []dataplane.Target{notIP: dataplane.Consume(), toIP4: dataplane.To("ip4-input"), toIP6: dataplane.To("ip6-input")},
+		New: dataplane.Stateless(func(b *dataplane.Batch, rows []dataplane.Row) {
+			for _, r := range rows {
+				b.Flags[r] |= vector.Observed
+				b.Next[r] = findIP(b, r)
+			}
+		}),
+	}
+}
+
+func findIP(b *dataplane.Batch, r dataplane.Row) dataplane.Edge {
+	const tagLen, oldQinQ = 4, 0x9100
+	for b.L3[r] = b.Start[r] + vector.EthernetLen; b.L3[r] <= b.End[r]; b.L3[r] += tagLen {
+		switch binary.BigEndian.Uint16(b.Bytes(b.L3[r]-2, b.L3[r])) {
+		case vector.TypeIP4:
+			return toIP4
+		case vector.TypeIP6:
+			return toIP6
+		case vector.TypeVLAN, vector.TypeQinQ, oldQinQ:
+		default:
+			return notIP
+		}
+	}
+	return notIP
+}
+
+func monitorSpec(config *control.Config) dataplane.Spec {
+	const seen, tableFull dataplane.Edge = 0, 1
+	return dataplane.Spec{
+		Name:  "monitor",
+		Help:  "Counts each packet in its flow, which any packet may start.",
+		Edges: []dataplane.Target{seen: dataplane.Consume(), tableFull: dataplane.Drop("flow table full")},
+		New: func(s *dataplane.Setup) (dataplane.Node, error) {
+			t, node, err := track.Attach(s, config)
+			node.Process = func(b *dataplane.Batch, rows []dataplane.Row) {
+				t.Find(b, rows, track.Monitored)
+				for _, r := range rows {
+					if opened, room := t.Table.Observe(&t.Lookup, &b.Vector, r); !room {
+						b.Next[r] = tableFull
+					} else if opened != nil {
+						opened.Paths[conntrack.Original] = conntrack.Path{In: b.In[r], Out: iface.Nowhere}
+					}
+				}
+			}
+			return node, err
+		},
+	}
+}

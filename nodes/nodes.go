@@ -1,0 +1,39 @@
+// Package nodes lists weft's own features. Each is a folder here, with its nodes, tables, commands and tests.
+package nodes
+
+import (
+	"weft/dataplane/control"
+	"weft/nodes/afxdp"
+	"weft/nodes/capture"
+	"weft/nodes/checksum"
+	"weft/nodes/ethernet"
+	"weft/nodes/firewall"
+	"weft/nodes/forward"
+	"weft/nodes/icmp"
+	"weft/nodes/iface"
+	"weft/nodes/inspect"
+	"weft/nodes/ip"
+	"weft/nodes/monitor"
+	"weft/nodes/neighbor"
+	"weft/nodes/track"
+)
+
+// Features returns the features for one system, in the order in which they are built and in which
+// their settings are printed.
+func Features() []control.Feature {
+	return []control.Feature{
+		iface.Feature(),
+		afxdp.Feature(),
+		capture.Feature(),
+		ethernet.Feature(),
+		checksum.Feature(),
+		ip.Feature(),
+		neighbor.Feature(),
+		forward.Feature(),
+		icmp.Feature(),
+		firewall.Feature(),
+		monitor.Feature(),
+		track.Feature(),
+		inspect.Feature(),
+	}
+}

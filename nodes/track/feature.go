@@ -1,0 +1,103 @@
+// Package track puts flow tracking into the graph, for the features that ask for it:
+//
+//	steer -> conntrack -> icmp | udp | tcp -> ... -> the feature that judges flows
+//
+// These nodes find each packet's flow and update it. They make none: a packet that might start one
+// goes on to be routed and judged, and the judge then calls [Tracker.Open].
+package track
+
+import (
+	"strings"
+
+	"weft/cli/command"
+	"weft/conntrack"
+	"weft/dataplane"
+	"weft/dataplane/control"
+	"weft/nodes/ip"
+)
+
+// Feature returns the feature. It must be listed after those that call [Need].
+func Feature() control.Feature {
+	var classes []string
+	for _, class := range timeoutClasses() {
+		classes = append(classes, class.name)
+	}
+	return control.Feature{
+		Name:     "Flow tracking",
+		Settings: &Settings{limit: defaultLimit, timeouts: conntrack.DefaultTimeouts()},
+		Build:    build,
+		Commands: []control.Command{{
+			Syntax: "set conntrack limit <flows:number>",
+			Help:   "Set the most flows, which the workers share equally. The default is 2,000,000.",
+			Change: setLimit,
+		}, {
+			Syntax: "set conntrack timeout (" + strings.Join(classes, " | ") + ") <seconds:number>",
+			Help:   "Set how long a flow may be idle in a state.",
+			Change: setTimeout,
+		}, {
+			Syntax: "set conntrack tcp pickup (on | off)",
+			Help:   "Let a bare ACK start a TCP flow, whose windows then go unchecked. The default is off.",
+			Change: func(tx *control.Tx, a *command.Args) error {
+				control.Edit[*Settings](tx).pickup = a.Has("on")
+				return nil
+			},
+		}, {
+			Syntax: "set conntrack history (on | off)",
+			Help:   "Keep the flows of monitor interfaces, ended ones too, until they are cleared. The default is off.",
+			Change: func(tx *control.Tx, a *command.Args) error {
+				control.Edit[*Settings](tx).history = a.Has("on")
+				return nil
+			},
+		}, {
+			Syntax: "show flows",
+			Help:   "List the flows. Source and destination are those of the first packet, and bytes are IP lengths.",
+			Run:    showFlows,
+		}, {
+			Syntax: "show conntrack",
+			Help:   "Show how full each worker's flow table is.",
+			Run:    showTables,
+		}, {
+			Syntax: "clear flows",
+			Help:   "Forget every flow. Open TCP connections through a stateful firewall are cut.",
+			Run:    clearFlows,
+		}},
+	}
+}
+
+// Demand is what other features need of tracking in one build.
+type Demand struct {
+	// Steering brings all packets of a flow to one worker.
+	Steering bool
+	// Routed tracks the packets that are routed. The feature that sets it must judge them.
+	Routed bool
+}
+
+// Need returns the demand of this build, for a feature to add to.
+func Need(b *control.Build) *Demand {
+	if control.Shared[Demand](b.Running) == nil {
+		control.Share(b, &Demand{})
+	}
+	return control.Shared[Demand](b.Running)
+}
+
+func build(b *control.Build) error {
+	demand, settings := Need(b), control.Read[*Settings](b.Config)
+	if (demand.Steering || demand.Routed) && b.Engine.Workers() > 1 {
+		b.Graph.Add(steerSpec())
+		join(b, ip.RankSteer, "steer")
+	}
+	if demand.Routed {
+		b.Graph.Add(conntrackSpec(settings))
+		b.Graph.Add(icmpSpec(settings))
+		b.Graph.Add(udpSpec(settings))
+		b.Graph.Add(tcpSpec(settings))
+		join(b, ip.RankTrack, Node)
+	}
+	return nil
+}
+
+func join(b *control.Build, rank dataplane.Rank, node string) {
+	for _, v := range ip.Versions() {
+		b.Graph.Join(v.Received(), rank, node)
+	}
+}

@@ -1,0 +1,28 @@
+package track
+
+import (
+	"weft/dataplane"
+	"weft/nodes/ip"
+	"weft/vector"
+)
+
+func icmpSpec(settings *Settings) dataplane.Spec {
+	return protocolSpec(settings, "icmp", "Keeps the flows of ICMP queries alive, and verifies errors about flows.",
+		[]string{"error with a bad checksum"}, (*Tracker).icmp)
+}
+
+func (t *Tracker) icmp(b *dataplane.Batch, rows []dataplane.Row) {
+	const badChecksum = malformed + 1
+	for _, r := range rows {
+		b.Next[r] = onward + ip.Side(b, r)
+		switch t.Standing[r] {
+		case Tracked:
+			t.Table.Touch(&t.Lookup, &b.Vector, r)
+		case Related:
+			if b.Flags[r]&vector.Captured == 0 && !b.ChecksumValid(r) {
+				b.Next[r] = badChecksum
+			}
+		default:
+		}
+	}
+}
