@@ -1,0 +1,65 @@
+// Package cli is the weft program: the daemon, and the tools around it.
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"weft/cli/command"
+	"weft/dataplane/control"
+)
+
+// Features returns the features of a build, anew for each system.
+type Features = func() []control.Feature
+
+// Main runs the program with the given features and further subcommands, and exits.
+func Main(features Features, more ...*cobra.Command) {
+	root := &cobra.Command{
+		Use:           "weft",
+		Short:         "weft routes and firewalls packets, a vector at a time",
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.AddCommand(runCommand(features), ctlCommand(), checkCommand(features), replayCommand(features),
+		doctorCommand(), versionCommand(), referenceCommand(features))
+	root.AddCommand(more...)
+	if err := root.Execute(); err != nil {
+		fmt.Fprintln(os.Stderr, command.Printable(err.Error()))
+		os.Exit(1)
+	}
+	os.Exit(0)
+}
+
+// untilSignal returns a context that ends at the first interruption. A second one kills.
+func untilSignal() context.Context {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	return ctx
+}
+
+// withScript opens a file as a script.
+func withScript(path string, use func(control.Script) error) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	dir, err := os.Getwd()
+	if err != nil {
+		return err
+	}
+	return use(control.Script{Name: path, Text: file, Dir: dir})
+}
+
+func addJSONFlag(c *cobra.Command, asJSON *bool) {
+	c.Flags().BoolVar(asJSON, "json", false, "print JSON, one document to a line")
+}
+
+func output(c *cobra.Command, asJSON bool) control.Output {
+	return control.Output{Writer: c.OutOrStdout(), JSON: asJSON}
+}

@@ -1,0 +1,162 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"weft/cli/command"
+	"weft/dataplane"
+	"weft/dataplane/control"
+	"weft/nodes/capture"
+	"weft/nodes/iface"
+	"weft/vector"
+)
+
+type replay struct {
+	capture.Replay
+	ins, outs, after    []string
+	workers, vectorSize int
+	trace               int
+	asJSON, verify      bool
+}
+
+func replayCommand(features Features) *cobra.Command {
+	var r replay
+	c := &cobra.Command{
+		Use:   "replay ([CONFIG] --in IFACE=FILE... | FILE...)",
+		Short: "Run a configuration over captures, or just observe them, without privileges",
+		RunE: func(c *cobra.Command, args []string) error {
+			config, err := r.bind(args)
+			if err != nil {
+				return err
+			}
+			return r.run(untilSignal(), features(), config, output(c, r.asJSON))
+		},
+	}
+	f := c.Flags()
+	f.StringArrayVar(&r.ins, "in", nil, "receive a capture, as `IFACE=FILE`; auto=FILE splits it by the route to each source")
+	f.StringArrayVar(&r.outs, "out", nil, "write what an interface sends, as `IFACE=FILE`: pcapng if so named, else pcap")
+	f.StringArrayVarP(&r.after, "exec", "e", nil, "run a `command` after the last packet, in place of the summary")
+	f.IntVar(&r.workers, "workers", 1, "number of workers")
+	f.IntVar(&r.vectorSize, "vector-size", vector.Size, "most packets in a vector")
+	f.IntVar(&r.trace, "trace", 0, "trace the first `N` packets, for -e 'show trace'")
+	f.BoolVar(&r.CheckMACs, "check-macs", false, "drop frames that are not for their interface's MAC")
+	f.BoolVar(&r.verify, "verify-checksums", false, "drop packets whose TCP, UDP or ICMP checksum is wrong")
+	addJSONFlag(c, &r.asJSON)
+	return c
+}
+
+// bind sorts out the arguments, and returns the path of the configuration, if there is one.
+func (r *replay) bind(args []string) (config string, err error) {
+	if r.Inputs, err = bindings("--in", r.ins); err != nil {
+		return "", err
+	}
+	if r.Outputs, err = bindings("--out", r.outs); err != nil {
+		return "", err
+	}
+	switch {
+	case len(args) == 0 && len(r.ins) == 0:
+		return "", errors.New("give captures to observe, or a configuration and --in IFACE=FILE")
+	case len(r.ins) == 0:
+		for _, path := range args {
+			r.Inputs = append(r.Inputs, capture.Binding{Interface: "monitor", Path: path})
+		}
+	case len(args) > 1:
+		return "", errors.New("with --in, give one configuration, and each capture by its own --in")
+	case len(args) == 1:
+		config = args[0]
+	}
+	return config, checkWorkers(r.workers)
+}
+
+func bindings(flag string, values []string) (list []capture.Binding, err error) {
+	for _, value := range values {
+		name, path, _ := strings.Cut(value, "=")
+		if name == "" || path == "" {
+			return nil, fmt.Errorf("%s takes IFACE=FILE, not %q", flag, value)
+		}
+		list = append(list, capture.Binding{Interface: name, Path: path})
+	}
+	return list, nil
+}
+
+func (r *replay) run(ctx context.Context, features []control.Feature, config string, out control.Output) (err error) {
+	pool, err := vector.NewPrivatePool(dataplane.SpillSize + (r.workers+1)*vector.CacheSize)
+	if err != nil {
+		return err
+	}
+	system, err := control.NewSystem(slices.Insert(features, 0, r.Feature()),
+		dataplane.Options{Pool: pool, Workers: r.workers, VectorSize: r.vectorSize})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, system.Close()) }()
+	if err := r.configure(ctx, system, config); err != nil {
+		return err
+	}
+	dir, _ := os.Getwd() // without one, relative paths fail by themselves
+	script := func(line string) control.Script { return control.Script{Text: strings.NewReader(line), Dir: dir} }
+	for _, line := range r.after { // a typing error should not cost a whole run
+		if err := system.Language().Spell(line); err != nil {
+			return fmt.Errorf("-e %q: %w", line, err)
+		}
+	}
+	defer r.Close()
+	if err := r.Open(system.Running()); err != nil {
+		return err
+	}
+	failure := r.Run(ctx, system.Engine)
+	if len(r.after) == 0 {
+		return errors.Join(failure, summarize(ctx, system, out, config == ""))
+	}
+	for _, line := range r.after {
+		if err := system.Execute(ctx, script(line), out); err != nil {
+			return errors.Join(failure, fmt.Errorf("-e %q: %w", line, err))
+		}
+	}
+	return failure
+}
+
+func (r *replay) configure(ctx context.Context, system *control.System, config string) (err error) {
+	if config == "" {
+		err = system.Configure(r.observing())
+	} else {
+		err = withScript(config, func(s control.Script) error { return system.Execute(ctx, s, control.Output{Writer: io.Discard}) })
+	}
+	if err != nil {
+		return err
+	}
+	var extra strings.Builder
+	for _, i := range iface.All(system.Running().Config) {
+		if r.verify {
+			fmt.Fprintln(&extra, "set interface checksums", i.Name, "verify")
+		}
+	}
+	if err := system.Configure(extra.String()); err != nil || r.trace == 0 {
+		return err
+	}
+	return system.Engine.StartTrace("", r.trace)
+}
+
+// observing returns the configuration of a replay that is given none: each input is a monitor.
+func (r *replay) observing() string {
+	config, made := "set conntrack history on\nset conntrack limit 16000000\n", map[string]bool{}
+	for i := range r.Inputs {
+		name := &r.Inputs[i].Interface
+		if strings.EqualFold(*name, capture.Auto) { // there are no routes to split by
+			*name = "monitor"
+		}
+		if !made[*name] {
+			config += fmt.Sprintf("create interface pcap name %[1]s\nset interface mode %[1]s monitor\nset interface state %[1]s up\n", command.Quote(*name))
+		}
+		made[*name] = true
+	}
+	return config
+}

@@ -1,0 +1,78 @@
+// Package shell is the interactive prompt. It knows no command: completion and help come from the
+// daemon, and so cover whatever features that was built with.
+package shell
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+
+	"github.com/reeflective/readline"
+
+	"weft/cli/command"
+	"weft/cli/socket"
+	"weft/dataplane/control"
+)
+
+// Run reads and runs commands until the user leaves.
+func Run(client *socket.Client, dir string, out control.Output) error {
+	if _, err := client.Suggest(context.Background(), nil); err != nil {
+		return err
+	}
+	editor, err := newEditor(client)
+	if err != nil {
+		return err
+	}
+	fmt.Println("? explains, Tab completes, Ctrl-R searches the history, Ctrl-D leaves.")
+	for {
+		line, err := editor.Readline()
+		switch word := strings.ToLower(strings.TrimSpace(line)); {
+		case errors.Is(err, readline.ErrInterrupt):
+			continue
+		case errors.Is(err, io.EOF), word == "quit", word == "exit":
+			return nil
+		case err != nil:
+			return err
+		case word == "":
+			continue
+		case word == "help":
+			err = Explain(context.Background(), client, "", out)
+		default:
+			ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+			if err = client.Execute(ctx, control.Script{Text: strings.NewReader(line), Dir: dir}, out); ctx.Err() != nil {
+				err = errors.New("interrupted")
+			}
+			stop()
+		}
+		if err != nil {
+			fmt.Fprintln(os.Stderr, command.Printable(err.Error()))
+		}
+	}
+}
+
+func newEditor(client *socket.Client) (*readline.Shell, error) {
+	editor := readline.NewShell()
+	editor.Prompt.Primary(func() string { return "weft# " })
+	editor.Completer = func(line []rune, cursor int) readline.Completions { return complete(client, string(line[:cursor])) }
+	editor.Keymap.Register(map[string]func(){"weft-help": func() {
+		var help strings.Builder
+		start := string((*editor.Line())[:editor.Cursor().Pos()])
+		if err := Explain(context.Background(), client, start, control.Output{Writer: &help}); err != nil {
+			help.WriteString(command.Printable(err.Error()))
+		}
+		_, _ = editor.Printf("%s", strings.TrimSuffix(help.String(), "\n"))
+	}})
+	if home, err := os.UserHomeDir(); err == nil {
+		history, _ := readline.NewHistoryFromFile(filepath.Join(home, ".weft_history")) // at first there is none
+		editor.History.Add("history", history)
+	}
+	return editor, errors.Join(
+		editor.Config.Bind("emacs", "?", "weft-help", false),
+		editor.Config.Bind("vi-insert", "?", "weft-help", false),
+		editor.Config.Set("completion-ignore-case", true))
+}

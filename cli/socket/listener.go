@@ -1,0 +1,99 @@
+// Package socket is the daemon's control socket, and its client. They speak HTTP.
+package socket
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"os/user"
+	"path/filepath"
+	"strconv"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// DefaultPath is where the socket is, unless another place is chosen.
+const DefaultPath = "/run/weft/weft.sock"
+
+// Listener is a control socket. Clients that come before it is served wait.
+type Listener struct{ net.Listener }
+
+// Reserve makes the socket, for its owner alone or for one group too. It replaces that of a daemon
+// that is gone, and no other file.
+func Reserve(path, group string) (*Listener, error) {
+	gid, err := findGroup(group)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkPath(path); err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return nil, fmt.Errorf("%w; choose another place with --socket", err)
+	}
+	if err := removeStale(path); err != nil {
+		return nil, err
+	}
+	// The file takes the socket's mode, so there is no moment in which others can connect.
+	config := net.ListenConfig{Control: func(_, _ string, c syscall.RawConn) (err error) {
+		return errors.Join(c.Control(func(fd uintptr) { err = unix.Fchmod(int(fd), 0o600) }), err)
+	}}
+	l, err := config.Listen(context.Background(), "unix", path)
+	if err != nil {
+		return nil, fmt.Errorf("cannot make the control socket: %w", err)
+	}
+	if group != "" {
+		if err = os.Chown(path, -1, gid); err == nil {
+			err = os.Chmod(path, 0o660)
+		}
+	}
+	if err != nil {
+		return nil, errors.Join(err, l.Close())
+	}
+	return &Listener{l}, nil
+}
+
+func checkPath(path string) error {
+	if path == "" || path[0] == '@' { // an abstract socket has no permissions
+		return fmt.Errorf("the control socket must be a file, and %q is none", path)
+	}
+	if longest := len(unix.RawSockaddrUnix{}.Path) - 1; len(path) > longest {
+		return fmt.Errorf("the path of a socket has at most %d bytes, and %s has more", longest, path)
+	}
+	return nil
+}
+
+func findGroup(name string) (gid int, err error) {
+	if gid, err := strconv.Atoi(name); err == nil || name == "" {
+		return gid, nil
+	}
+	group, err := user.LookupGroup(name)
+	if err != nil {
+		return 0, err
+	}
+	return strconv.Atoi(group.Gid)
+}
+
+func removeStale(path string) error {
+	info, err := os.Lstat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil
+	case err != nil:
+		return err
+	case info.Mode().Type() != fs.ModeSocket:
+		return fmt.Errorf("%s exists, and is not a socket", path)
+	}
+	conn, err := new(net.Dialer).DialContext(context.Background(), "unix", path)
+	if err == nil {
+		_ = conn.Close()
+		return fmt.Errorf("a daemon is already running at %s", path)
+	} else if !errors.Is(err, unix.ECONNREFUSED) {
+		return err
+	}
+	return os.Remove(path)
+}
