@@ -17,7 +17,9 @@ func (t *Table) Advance(now int64) {
 	}
 }
 
-func (t *Table) expired(f *Flow) bool { return int32(f.deadline-t.tick) < 0 && !f.lasting }
+func (f *Flow) overdue(tick uint32) bool { return int32(f.deadline-tick) < 0 }
+
+func (t *Table) expired(f *Flow) bool { return f.overdue(t.tick) && !f.lasting }
 
 func (t *Table) listed(f *Flow) bool { return f.key != Key{} && !t.expired(f) }
 

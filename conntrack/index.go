@@ -29,7 +29,8 @@ func (b *bucket) matches(tag uint8) uint64 {
 	return (x - everyTag) &^ x & (everyTag << 7)
 }
 
-func slotOf(matches uint64) int { return min(bits.TrailingZeros64(matches)/8, bucketSlots-1) }
+// slotOf returns the slot of the lowest match, or the last slot if there is none.
+func slotOf(matches uint64) uint { return uint(bits.TrailingZeros64(matches|passedBy>>1)) / 8 }
 
 // likely returns the first flow with the tag, or if there is none, any flow or 0.
 func (b *bucket) likely(tag uint8) ID { return b.flows[slotOf(b.matches(tag))] }

@@ -17,7 +17,8 @@ type Lookup struct {
 	flip   [vector.Size]uint8
 	tags   [vector.Size]uint8
 	bucket [vector.Size]uint32
-	lines  [vector.Size]uint32 // to prefetch
+	lines  [vector.Size]uint32     // to prefetch
+	others [vector.Size]vector.Row // that a pass has left
 	wide   [vector.Size]wide
 }
 
@@ -32,33 +33,72 @@ func (l *Lookup) Direction(r vector.Row, f *Flow) Direction {
 // Lookup keys each row and finds its flow. It goes over the rows in passes, so that each pass finds
 // in the cache what the one before asked for. Expired flows are not found.
 func (t *Table) Lookup(l *Lookup, v *vector.Vector, rows []vector.Row, zone Zone) {
-	for i, r := range rows {
-		l.Role[r] = Member
-		// Nearly every packet is whole TCP or UDP over IPv4, and needs no more thought than this.
-		if proto := v.Proto[r]; v.Flags[r]&^vector.Captured == 0 && v.L4[r]+vector.UDPLen <= v.End[r] &&
-			(proto == vector.ProtoTCP || proto == vector.ProtoUDP) {
-			h, ports := v.IP4(r), v.UDP(r)
-			src, dst := binary.BigEndian.Uint32(h.Src()[:]), binary.BigEndian.Uint32(h.Dst()[:])
-			l.keys[r], l.flip[r] = makeKey(end(src, ports.SrcPort()), end(dst, ports.DstPort()), kindUsed|uint16(proto), zone)
-		} else {
-			l.Role[r] = t.keyPacket(l, v, r, zone)
+	for _, r := range l.keyPlain(v, rows, zone) {
+		if l.Role[r] = t.keyPacket(l, v, r, zone); l.Role[r] == Keyless {
+			l.keys[r] = Key{lo: kindSix} // no flow has it
 		}
-		l.bucket[r], l.tags[r] = t.home(l.keys[r])
-		l.lines[uint8(i)] = l.bucket[r]
 	}
+	t.hash(l, rows)
 	vector.Prefetch(t.buckets.Items, l.lines[:len(rows)])
-	buckets := t.buckets.Items
+	l.guess(t.buckets.Items, rows)
+	vector.Prefetch(t.flows.Items, l.lines[:len(rows)])
+	for _, r := range l.confirm(t.flows.Items, t.tick, rows) {
+		t.Find(l, r)
+	}
+}
+
+// Each pass is a function of its own that makes no call, which lets the compiler keep it in registers.
+
+// keyPlain keys whole TCP and UDP packets of IPv4, and returns the other rows.
+//
+//go:noinline
+func (l *Lookup) keyPlain(v *vector.Vector, rows []vector.Row, zone Zone) []vector.Row {
+	others := 0
+	for _, r := range rows {
+		proto := v.Proto[r]
+		if v.Flags[r]&^(vector.Captured|vector.Observed) != 0 || v.L4[r]+vector.UDPLen > v.End[r] ||
+			proto != vector.ProtoUDP && proto != vector.ProtoTCP {
+			l.others[uint8(others)] = r
+			others++
+			continue
+		}
+		addresses, ports := binary.BigEndian.Uint64(v.IP4(r)[12:]), binary.BigEndian.Uint32(v.UDP(r)[:])
+		src, dst := end(uint32(addresses>>32), uint16(ports>>16)), end(uint32(addresses), uint16(ports))
+		l.keys[r], l.flip[r] = makeKey(src, dst, kindUsed|uint16(proto), zone)
+		l.Role[r] = Member
+	}
+	return l.others[:others]
+}
+
+//go:noinline
+func (t *Table) hash(l *Lookup, rows []vector.Row) {
+	for i, r := range rows {
+		bucket, tag := t.home(l.keys[r])
+		l.bucket[r], l.tags[r], l.lines[uint8(i)] = bucket, tag, bucket
+	}
+}
+
+//go:noinline
+func (l *Lookup) guess(buckets []bucket, rows []vector.Row) {
 	for i, r := range rows {
 		id := buckets[l.bucket[r]].likely(l.tags[r])
 		l.Flow[r], l.lines[uint8(i)] = id, uint32(id)
 	}
-	vector.Prefetch(t.flows.Items, l.lines[:len(rows)])
-	flows := t.flows.Items
+}
+
+// confirm returns the rows whose guess is wrong, or takes more than one cache line to confirm.
+//
+//go:noinline
+func (l *Lookup) confirm(flows []Flow, tick uint32, rows []vector.Row) []vector.Row {
+	doubtful := 0
 	for _, r := range rows {
-		if f := &flows[l.Flow[r]]; f.key != l.keys[r] || f.key.six() || t.expired(f) || l.Role[r] == Keyless {
-			t.Find(l, r)
+		f, key := &flows[l.Flow[r]], &l.keys[r]
+		if (f.key.lo^key.lo)|(f.key.hi^key.hi)|key.lo&kindSix != 0 || f.overdue(tick) {
+			l.others[uint8(doubtful)] = r
+			doubtful++
 		}
 	}
+	return l.others[:doubtful]
 }
 
 // Find looks again for the flow of a row that has been through [Table.Lookup].

@@ -2,18 +2,21 @@ package conntrack
 
 import "weft/vector"
 
-func (t *Table) count(id ID, f *Flow, d Direction, v *vector.Vector, r vector.Row) {
-	c, length := &f.counts[d&1], v.IPLength(r)
+// add counts a packet, and reports whether that took either count past 32 bits.
+func (c *count) add(length uint32) (wrapped bool) {
 	c.packets++
 	c.bytes += length
-	f.last = v.Time[r]
-	if c.bytes < length || c.packets == 0 {
-		t.carry(id, d, length)
+	return c.bytes < length || c.packets == 0
+}
+
+func (t *Table) count(id ID, f *Flow, d Direction, v *vector.Vector, r vector.Row) {
+	if f.last = v.Time[r]; f.counts[d&1].add(v.IPLength(r)) {
+		t.carry(id, d, v.IPLength(r))
 	}
 }
 
 func (t *Table) carry(id ID, d Direction, length uint32) {
-	f, high := t.Flow(id), &t.carries.Items[id][d]
+	f, high := &t.flows.Items[id], &t.carries.Items[id][d]
 	f.carried = true
 	if f.counts[d].bytes < length {
 		high.bytes++
@@ -23,14 +26,17 @@ func (t *Table) carry(id ID, d Direction, length uint32) {
 	}
 }
 
-// Touch counts row r in its flow, which is not TCP, and keeps the flow alive.
-func (t *Table) Touch(l *Lookup, v *vector.Vector, r vector.Row) {
-	id := l.Flow[r]
-	f := t.Flow(id)
-	d := l.Direction(r, f)
-	f.state |= State(d) // from unreplied to replied
-	t.refresh(f, false)
-	t.count(id, f, d, v, r)
+// Touch counts rows in their flows, which are not TCP, and keeps the flows alive.
+func (t *Table) Touch(l *Lookup, v *vector.Vector, rows []vector.Row) {
+	for _, r := range rows {
+		f := t.Flow(l.Flow[r])
+		d := l.Direction(r, f)
+		f.state |= State(d) // from unreplied to replied
+		t.refresh(f, false)
+		if f.last = v.Time[r]; f.counts[d].add(v.IPLength(r)) {
+			t.carry(l.Flow[r], d, v.IPLength(r))
+		}
+	}
 }
 
 // PrefetchTCP starts loading what [Table.Track] will need for the rows.
@@ -67,7 +73,7 @@ func (t *Table) Observe(l *Lookup, v *vector.Vector, r vector.Row) (opened *Flow
 	switch id := t.Find(l, r); { // again, since an earlier row may have opened or ended it
 	case id == 0:
 	case !tcp:
-		t.Touch(l, v, r)
+		t.Touch(l, v, []vector.Row{r})
 		return nil, true
 	case t.details.Items[id].tcp.isAnother(l.Direction(r, t.Flow(id)), v.TCP(r)):
 		t.End(id)

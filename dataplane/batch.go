@@ -11,6 +11,8 @@ type Batch struct {
 	Now int64
 	// Buffers is the worker's stock, for devices. Other nodes leave buffers to the engine.
 	Buffers vector.Cache
+	// Spare is room for a list of rows, for a node's own use during a call.
+	Spare [vector.Size]Row
 
 	length int
 	limit  int

@@ -8,6 +8,9 @@ import (
 // IP4Len is the length of an IPv4 header without options.
 const IP4Len = 20
 
+// Offsets of the destination address in the two headers.
+const IP4Dst, IP6Dst = 16, 24
+
 // Bits of [IP4.FragmentWord].
 const (
 	DontFragment   = 0x4000
@@ -41,11 +44,14 @@ func (h *IP4) Sum() Sum {
 		Sum(le.Uint32(h[12:])) + Sum(le.Uint32(h[16:]))
 }
 
-// DecrementTTL lowers the TTL by one and mends the checksum, by RFC 1624's equation 3.
+// DecrementTTL lowers the TTL by one and mends the checksum, which never comes out as 0xffff (RFC 1624).
 func (h *IP4) DecrementTTL() {
-	h[8]--
-	sum := uint32(^binary.LittleEndian.Uint16(h[10:])) + 0xfffe
-	binary.LittleEndian.PutUint16(h[10:], ^uint16(sum+sum>>16))
+	const checksumOne = 1 << 16
+	word := binary.LittleEndian.Uint32(h[8:]) // TTL, protocol and checksum
+	if word >= 0xfffe*checksumOne {
+		word += checksumOne
+	}
+	binary.LittleEndian.PutUint32(h[8:], word+checksumOne-1)
 }
 
 // SealIP4 fills in the checksum of a whole header, options included.

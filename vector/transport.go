@@ -67,7 +67,7 @@ func (v *Vector) TransportWhole(r Row) bool {
 	case ProtoTCP:
 		return present >= TCPLen && v.TCP(r).HeaderLen() >= TCPLen && v.TCP(r).HeaderLen() <= length
 	case ProtoUDP:
-		return present >= UDPLen && v.UDP(r).Length() >= UDPLen && v.UDP(r).Length() <= length
+		return v.UDP(r).Whole(present, length)
 	case ICMPProto(v.Flags[r]):
 		return present >= ICMPLen
 	}
@@ -87,6 +87,11 @@ type UDP [UDPLen]byte
 func (h *UDP) SrcPort() uint16 { return binary.BigEndian.Uint16(h[0:]) }
 func (h *UDP) DstPort() uint16 { return binary.BigEndian.Uint16(h[2:]) }
 func (h *UDP) Length() uint32  { return uint32(binary.BigEndian.Uint16(h[4:])) }
+
+// Whole reports whether the header is all there, and fits a segment of the given length.
+func (h *UDP) Whole(present, length uint32) bool {
+	return present >= UDPLen && h.Length()-UDPLen <= length-UDPLen
+}
 
 // TCP flags.
 const (

@@ -98,6 +98,9 @@ func (v *Vector) Set(r Row, p *Packet) {
 // Bytes returns the pool's bytes from one position up to another. The slice cannot be grown.
 func (v *Vector) Bytes(from, to uint32) []byte { return v.memory[from:to:to] }
 
+// Memory returns the pool from a position on, so that a column of positions plus that offset indexes it.
+func (v *Vector) Memory(offset int) []byte { return v.memory[offset:] }
+
 // Frame returns all captured bytes of row r.
 func (v *Vector) Frame(r Row) []byte { return v.Bytes(v.Start[r], v.End[r]) }
 

@@ -53,7 +53,7 @@ type input struct {
 }
 
 type port struct {
-	mac      uint64
+	mac      vector.MAC
 	anyMAC   bool
 	diverted bool // every frame takes the edge below
 	edge     dataplane.Edge
@@ -74,7 +74,7 @@ func newInput(s *dataplane.Setup, links *iface.Links) (dataplane.Node, error) {
 		if err != nil {
 			return dataplane.Node{}, err
 		}
-		p := &port{mac: link.MAC.Word(), anyMAC: link.Info.AnyMAC, diverted: !link.Up || link.Monitor, edge: down, rx: &counters.Rx}
+		p := &port{mac: link.MAC, anyMAC: link.Info.AnyMAC, diverted: !link.Up || link.Monitor, edge: down, rx: &counters.Rx}
 		if link.Up {
 			p.edge = n.byType[Monitored]
 		}
@@ -87,7 +87,9 @@ func (n *input) process(b *dataplane.Batch, rows []dataplane.Row) {
 	for len(rows) > 0 {
 		in := b.In[rows[0]]
 		p := *n.ports.At(in)
-		count := p.count(b, rows, in)
+		count, bytes := vector.Tally(&b.Vector, rows, &b.In, in)
+		p.rx.Packets += uint64(count)
+		p.rx.Bytes += bytes
 		if p.diverted {
 			for _, r := range rows[:count] {
 				b.Next[r] = p.edge
@@ -99,21 +101,13 @@ func (n *input) process(b *dataplane.Batch, rows []dataplane.Row) {
 	}
 }
 
-// count counts the leading rows that came in by one interface, and returns how many they are.
-func (p *port) count(b *dataplane.Batch, rows []dataplane.Row, in vector.Interface) (n int) {
-	var bytes uint64
-	for ; n < len(rows) && b.In[rows[n]] == in; n++ {
-		r := rows[n]
-		bytes += uint64(b.End[r] + b.Cut[r] - b.Start[r])
-	}
-	p.rx.Packets += uint64(n)
-	p.rx.Bytes += bytes
-	return n
-}
-
 func (n *input) classify(b *dataplane.Batch, rows []dataplane.Row, p *port) {
-	mac := p.mac
-	for _, r := range rows {
+	// Most frames are like the first.
+	usual, mac := *b.Ethernet(rows[0]), p.mac.Word()
+	if !p.anyMAC || usual.Dst().Group() {
+		*usual.Dst() = p.mac
+	}
+	for _, r := range vector.SieveEthernet(&b.Vector, rows, &usual, &b.Next, n.byType[usual.Type()], &b.Spare) {
 		h, l3 := b.Ethernet(r), b.Start[r]+vector.EthernetLen
 		edge := n.byType[h.Type()]
 		if l3 > b.End[r] {

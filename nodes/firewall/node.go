@@ -94,13 +94,24 @@ func (n *node) stateless(b *dataplane.Batch, rows []dataplane.Row) {
 }
 
 func (n *node) stateful(b *dataplane.Batch, rows []dataplane.Row) {
-	t := n.tracker
-	n.changed = false
-	for _, r := range rows {
-		if pass(b, r); t.Admitted[r] != b.Out[r] {
-			n.consider(b, r)
+	for n.changed = false; ; rows = rows[1:] {
+		if rows = rows[passAdmitted(b, rows, &n.tracker.Admitted):]; len(rows) == 0 {
+			return
+		}
+		n.consider(b, rows[0])
+	}
+}
+
+// passAdmitted passes rows up to the first that its flow does not vouch for, and returns its index.
+//
+//go:noinline
+func passAdmitted(b *dataplane.Batch, rows []dataplane.Row, admitted *[vector.Size]vector.Interface) int {
+	for i, r := range rows {
+		if pass(b, r); admitted[r] != b.Out[r] {
+			return i
 		}
 	}
+	return len(rows)
 }
 
 // consider decides a packet that its flow, if it has one, does not vouch for.

@@ -33,10 +33,10 @@ func rewriteSpec(v ip.Version, router *ip.Router, neighbors *neighbor.Directory)
 					copy(n.adjacencies[i].macs[6:], link.MAC[:])
 				}
 			}
-			if v == ip.V4 {
-				return dataplane.Node{Process: n.process4}, nil
+			if n.rewrite = rewrite4; v == ip.V6 {
+				n.rewrite = rewrite6
 			}
-			return dataplane.Node{Process: n.process6}, nil
+			return dataplane.Node{Process: n.process}, nil
 		},
 	}
 }
@@ -48,60 +48,89 @@ type adjacency struct {
 	version uint32 // of the directory that gave the destination; 0 if it is not to be reused
 	output  dataplane.Edge
 	edge    dataplane.Edge // output, or resolve if the destination is not known
+	_       [8]byte
 }
 
 type rewriter struct {
 	router      *ip.Router
 	neighbors   *neighbor.Directory
 	adjacencies []adjacency // by hop
+	rewrite     func(*dataplane.Batch, []dataplane.Row, []adjacency, uint32) int
 }
 
 // never is a version that no adjacency has. From the first packet that must be fragmented, the rest
 // of the vector goes the same way, whole, so that none overtakes the fragments.
 const never = 2
 
-func (n *rewriter) process4(b *dataplane.Batch, rows []dataplane.Row) {
-	adjacencies, version := n.adjacencies, n.neighbors.Version()
-	for _, r := range rows {
+// process rewrites rows until one needs more thought, gives it that, and goes on.
+func (n *rewriter) process(b *dataplane.Batch, rows []dataplane.Row) {
+	for version := n.neighbors.Version(); ; rows = rows[1:] {
+		if rows = rows[n.rewrite(b, rows, n.adjacencies, version):]; len(rows) == 0 {
+			return
+		}
+		if n.prepare(b, rows[0], &version) {
+			finish(b, rows[0], &n.adjacencies[b.Hop[rows[0]]])
+		}
+	}
+}
+
+// rewrite4 and rewrite6 return how many leading rows they could do. They make no call, which lets
+// the compiler keep everything in registers.
+
+func rewrite4(b *dataplane.Batch, rows []dataplane.Row, adjacencies []adjacency, version uint32) int {
+	for i, r := range rows {
 		h, a := b.IP4(r), &adjacencies[b.Hop[r]]
 		if h.TTL() <= 1 || b.IPLength(r) > a.mtu || a.version != version {
-			divisible := h.FragmentWord()&vector.DontFragment == 0 && b.IPLength(r) <= maxDatagram
-			if !n.prepare(b, r, h.TTL(), divisible, &version) {
-				continue
-			}
+			return i
 		}
 		h.DecrementTTL()
-		*(*[12]byte)(b.Ethernet(r)[:]), b.Next[r] = a.macs, a.edge
+		a.address(b, r)
 	}
+	return len(rows)
 }
 
-func (n *rewriter) process6(b *dataplane.Batch, rows []dataplane.Row) {
-	adjacencies, version := n.adjacencies, n.neighbors.Version()
-	for _, r := range rows {
+func rewrite6(b *dataplane.Batch, rows []dataplane.Row, adjacencies []adjacency, version uint32) int {
+	for i, r := range rows {
 		h, a := b.IP6(r), &adjacencies[b.Hop[r]]
-		if src := h.Src(); src[0] == 0xfe && src[1]&0xc0 == 0x80 && b.In[r] != vector.Local {
-			ip.Refuse(b, r, refuse, ip.BeyondScope, 0) // RFC 4291 §2.5.6
-			continue
-		}
-		if h.HopLimit() <= 1 || b.IPLength(r) > a.mtu || a.version != version {
-			// Only its source may fragment an IPv6 packet (RFC 8200 §4.5).
-			divisible := b.In[r] == vector.Local && b.IPLength(r) <= maxDatagram && b.Flags[r]&vector.Fragment == 0
-			if !n.prepare(b, r, h.HopLimit(), divisible, &version) {
-				continue
-			}
+		if h.HopLimit() <= 1 || b.IPLength(r) > a.mtu || a.version != version || linkLocal(h.Src()) {
+			return i
 		}
 		h.DecrementHopLimit()
-		*(*[12]byte)(b.Ethernet(r)[:]), b.Next[r] = a.macs, a.edge
+		a.address(b, r)
 	}
+	return len(rows)
 }
 
+func finish(b *dataplane.Batch, r dataplane.Row, a *adjacency) {
+	if b.Flags[r]&vector.Six != 0 {
+		b.IP6(r).DecrementHopLimit()
+	} else {
+		b.IP4(r).DecrementTTL()
+	}
+	a.address(b, r)
+}
+
+func (a *adjacency) address(b *dataplane.Batch, r dataplane.Row) {
+	h := b.Ethernet(r)
+	*(*[8]byte)(h[:]), *(*[4]byte)(h[8:]), b.Next[r] = [8]byte(a.macs[:]), [4]byte(a.macs[8:]), a.edge
+}
+
+func linkLocal(addr *[16]byte) bool { return addr[0] == 0xfe && addr[1]&0xc0 == 0x80 }
+
 // prepare brings the adjacency of row r up to date and returns true, or sends the row elsewhere.
-func (n *rewriter) prepare(b *dataplane.Batch, r dataplane.Row, ttl uint8, divisible bool, version *uint32) bool {
+func (n *rewriter) prepare(b *dataplane.Batch, r dataplane.Row, version *uint32) bool {
 	hop, a := &n.router.Hops[b.Hop[r]], &n.adjacencies[b.Hop[r]]
+	six, own := b.Flags[r]&vector.Six != 0, b.In[r] == vector.Local
+	ttl, divisible := b.IP4(r).TTL(), b.IP4(r).FragmentWord()&vector.DontFragment == 0
+	if six { // only its source may fragment it (RFC 8200 §4.5)
+		ttl, divisible = b.IP6(r).HopLimit(), own && b.Flags[r]&vector.Fragment == 0
+	}
 	switch tooBig := b.IPLength(r) > a.mtu; {
+	case six && !own && linkLocal(b.IP6(r).Src()): // RFC 4291 §2.5.6
+		ip.Refuse(b, r, refuse, ip.BeyondScope, 0)
 	case ttl <= 1:
 		ip.Refuse(b, r, refuse, ip.TTLExceeded, 0)
-	case tooBig && !divisible:
+	case tooBig && (!divisible || b.IPLength(r) > maxDatagram):
 		ip.Refuse(b, r, refuse, ip.TooBig, a.mtu)
 	case tooBig || *version == never:
 		b.Next[r], *version = fragment, never

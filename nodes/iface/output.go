@@ -91,16 +91,12 @@ func transmitSpec(link *Link) dataplane.Spec {
 type Count struct{ Packets, Bytes uint64 }
 
 func (c *Count) addSent(b *dataplane.Batch, rows []dataplane.Row) {
-	packets, bytes := uint64(len(rows)), uint64(0)
-	for _, r := range rows {
-		if b.Next[r] == Sent {
-			bytes += uint64(b.End[r] + b.Cut[r] - b.Start[r])
-		} else {
-			packets--
-		}
+	for len(rows) > 0 {
+		sent, bytes := vector.Tally(&b.Vector, rows, &b.Next, Sent)
+		c.Packets += uint64(sent)
+		c.Bytes += bytes
+		rows = rows[max(sent, 1):]
 	}
-	c.Packets += packets
-	c.Bytes += bytes
 }
 
 // Counters is one worker's counts for one interface. It fills a cache line, which it shares with

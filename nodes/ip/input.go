@@ -39,7 +39,7 @@ func inputSpec(v Version) dataplane.Spec {
 
 // input4 makes the checks of RFC 1812 §5.2.2 and §5.3.7.
 func input4(b *dataplane.Batch, rows []dataplane.Row) {
-	for _, r := range rows {
+	for _, r := range b.SieveIP4(rows, &b.Spare) {
 		h, l3 := b.IP4(r), b.L3[r]
 		headerLen, sum := uint32(vector.IP4Len), h.Sum()
 		if !h.Plain() {

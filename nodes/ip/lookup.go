@@ -38,39 +38,42 @@ func lookupSpec(v Version, router *Router, config *control.Config) dataplane.Spe
 		},
 		Describe: func(p *vector.Packet) string { return "next hop " + router.Hops[p.Hop].describe(config) },
 		New: func(*dataplane.Setup) (dataplane.Node, error) {
-			n := &lookup{version: v, router: router, table: router.fib.tables[v], outs: outs}
+			n := &lookup{dstOffset: [...]int{V4: vector.IP4Dst, V6: vector.IP6Dst}[v], router: router, table: router.fib.tables[v], outs: outs}
 			return dataplane.Node{Process: n.process}, nil
 		},
 	}
 }
 
 type lookup struct {
-	batch   prefix.Batch
-	version Version
-	router  *Router
-	table   *prefix.Table
-	outs    []vector.Interface // by hop
+	batch     prefix.Batch
+	dstOffset int
+	router    *Router
+	table     *prefix.Table
+	outs      []vector.Interface // by hop
 }
 
 func (n *lookup) process(b *dataplane.Batch, rows []dataplane.Row) {
-	if n.version == V4 {
-		for _, r := range rows {
-			*(*[4]byte)(n.batch.Keys[r][:]) = *b.IP4(r).Dst()
-		}
-	} else {
-		for _, r := range rows {
-			n.batch.Keys[r] = *b.IP6(r).Dst()
-		}
+	n.table.Lookup(&n.batch, b.Memory(n.dstOffset), &b.L3, rows, &b.Hop)
+	if setOuts(b, rows, n.outs) {
+		return
 	}
-	n.table.Lookup(&n.batch, rows, &b.Hop)
-	outs := n.outs
 	for _, r := range rows {
-		if out := outs[b.Hop[r]]; out != vector.Local && out != iface.Nowhere {
-			b.Out[r] = out
-		} else {
+		if !leaves(b.Out[r]) {
 			n.stay(b, r)
 		}
 	}
+}
+
+func leaves(out vector.Interface) bool { return out-1 < iface.Nowhere-1 }
+
+// setOuts reports whether every row leaves by an interface.
+func setOuts(b *dataplane.Batch, rows []dataplane.Row, outs []vector.Interface) bool {
+	var highest vector.Interface
+	for _, r := range rows {
+		out := outs[b.Hop[r]]
+		b.Out[r], highest = out, max(highest, out-1)
+	}
+	return leaves(highest + 1)
 }
 
 // stay deals with a packet whose route leads out of no interface. A link-local address means

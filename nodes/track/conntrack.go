@@ -67,28 +67,60 @@ func (n *finder) process(b *dataplane.Batch, rows []dataplane.Row) {
 	if n.marked {
 		n.marked, n.marks = false, [len(n.marks)]mark{}
 	}
-	for _, r := range rows {
-		id, proto := t.Flow[r], b.Proto[r]
-		b.Next[r] = n.byProto[proto]
-		if id == 0 {
-			n.flowless(b, r)
-			continue
+	for ; len(rows) > 0; rows = rows[1:] {
+		if !n.marked {
+			if rows = rows[n.sortOrdinary(b, rows):]; len(rows) == 0 {
+				return
+			}
 		}
-		f := t.Table.Flow(id)
+		n.sort(b, rows[0])
+	}
+}
+
+// judged reports whether a flow has been admitted, under the policy in force, for a packet that
+// goes one way and comes in by an interface.
+func (t *Tracker) judged(f *conntrack.Flow, d conntrack.Direction, in vector.Interface) bool {
+	return f.Paths[d].In == in && f.Generation == t.Generation
+}
+
+// mayReopen is true of a bare SYN.
+func mayReopen(b *dataplane.Batch, r dataplane.Row) bool {
+	return b.Proto[r] == vector.ProtoTCP && b.TCP(r).Flags()&(vector.SYN|vector.ACK) == vector.SYN
+}
+
+// sortOrdinary takes the leading rows that simply carry on an admitted flow, and returns how many.
+func (n *finder) sortOrdinary(b *dataplane.Batch, rows []dataplane.Row) int {
+	t := n.Tracker
+	for i, r := range rows {
+		f := t.Table.Flow(t.Flow[r]) // for no flow, an entry that has never been judged
 		d := t.Direction(r, f)
-		path, kind := f.Paths[d], ordinary
-		t.Standing[r], t.Admitted[r] = Tracked, path.Out
-		switch {
-		case t.Role[r] == conntrack.Error:
-			t.Standing[r], t.Admitted[r], kind = Related, NoInterface, relatedMark
-		case path.In != b.In[r] || f.Generation != t.Generation:
-			t.Standing[r], t.Admitted[r], kind = Unjudged, NoInterface, unjudgedMark+mark(d)
-		case proto == vector.ProtoTCP && b.TCP(r).Flags()&(vector.SYN|vector.ACK) == vector.SYN:
-			kind = synMark + mark(d) // it may reopen the connection
+		if !t.judged(f, d, b.In[r]) || t.Role[r] == conntrack.Error || mayReopen(b, r) {
+			return i
 		}
-		if (n.marked || kind != ordinary) && n.mustWait(id, kind) {
-			b.Next[r] = wait
-		}
+		t.Standing[r], t.Admitted[r], b.Next[r] = Tracked, f.Paths[d].Out, n.byProto[b.Proto[r]]
+	}
+	return len(rows)
+}
+
+func (n *finder) sort(b *dataplane.Batch, r dataplane.Row) {
+	t, id := n.Tracker, n.Flow[r]
+	if b.Next[r] = n.byProto[b.Proto[r]]; id == 0 {
+		n.flowless(b, r)
+		return
+	}
+	f := t.Table.Flow(id)
+	d, kind := t.Direction(r, f), ordinary
+	t.Standing[r], t.Admitted[r] = Tracked, f.Paths[d].Out
+	switch {
+	case t.Role[r] == conntrack.Error:
+		t.Standing[r], t.Admitted[r], kind = Related, NoInterface, relatedMark
+	case !t.judged(f, d, b.In[r]):
+		t.Standing[r], t.Admitted[r], kind = Unjudged, NoInterface, unjudgedMark+mark(d)
+	case mayReopen(b, r):
+		kind = synMark + mark(d)
+	}
+	if n.mustWait(id, kind) {
+		b.Next[r] = wait
 	}
 }
 

@@ -13,11 +13,11 @@ func icmpSpec(settings *Settings) dataplane.Spec {
 
 func (t *Tracker) icmp(b *dataplane.Batch, rows []dataplane.Row) {
 	const badChecksum = malformed + 1
-	for _, r := range rows {
+	for i, r := range rows {
 		b.Next[r] = onward + ip.Side(b, r)
 		switch t.Standing[r] {
 		case Tracked:
-			t.Table.Touch(&t.Lookup, &b.Vector, r)
+			t.Table.Touch(&t.Lookup, &b.Vector, rows[i:i+1])
 		case Related:
 			if b.Flags[r]&vector.Captured == 0 && !b.ChecksumValid(r) {
 				b.Next[r] = badChecksum

@@ -45,7 +45,7 @@ type Tracker struct {
 	Standing [vector.Size]Standing
 	// Admitted is the interface by which each row may leave without being judged, or NoInterface.
 	Admitted [vector.Size]vector.Interface
-	// Generation is that of the policy in force. The judge sets it.
+	// Generation is that of the policy in force, and never 0. The judge sets it.
 	Generation uint32
 
 	sweptAt int64

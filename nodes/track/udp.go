@@ -3,6 +3,7 @@ package track
 import (
 	"weft/dataplane"
 	"weft/nodes/ip"
+	"weft/vector"
 )
 
 func udpSpec(settings *Settings) dataplane.Spec {
@@ -11,12 +12,15 @@ func udpSpec(settings *Settings) dataplane.Spec {
 }
 
 func (t *Tracker) datagrams(b *dataplane.Batch, rows []dataplane.Row) {
+	tracked := 0
 	for _, r := range rows {
 		b.Next[r] = onward + ip.Side(b, r)
-		if !b.TransportWhole(r) {
+		if present := b.End[r] - b.L4[r]; !b.UDP(r).Whole(present, present+b.Cut[r]) && b.Proto[r] == vector.ProtoUDP {
 			t.disown(b, r, malformed)
 		} else if t.Standing[r] == Tracked {
-			t.Table.Touch(&t.Lookup, &b.Vector, r)
+			b.Spare[uint8(tracked)] = r
+			tracked++
 		}
 	}
+	t.Table.Touch(&t.Lookup, &b.Vector, b.Spare[:tracked])
 }

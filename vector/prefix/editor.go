@@ -7,7 +7,7 @@ import "net/netip"
 type Editor struct {
 	table Table
 	fresh bool
-	path  Key             // leads to the open nodes
+	path  key             // leads to the open nodes
 	open  [14][256]uint32 // nodes on the path, expanded; open[i] is indexed by byte i+2
 	depth int             // how many are open
 }
@@ -23,11 +23,11 @@ func (t *Table) Edit() *Editor {
 }
 
 // Wasteful reports whether replaced nodes take so much room that the table should be made anew.
-func (t *Table) Wasteful() bool { return len(t.arena) > 2*t.live+cachedWords }
+func (t *Table) Wasteful() bool { return len(t.arena) > 2*t.live+64<<10 }
 
 // Paint gives every address of p the value, which is at most [MaxValue].
 func (e *Editor) Paint(p netip.Prefix, value uint32) {
-	key := KeyOf(p.Masked().Addr())
+	key := keyOf(p.Masked().Addr())
 	depth := max(p.Bits()-9, 0) / 8
 	for e.depth > depth || e.depth > 0 && string(key[:e.depth+1]) != string(e.path[:e.depth+1]) {
 		e.closeNode()

@@ -9,8 +9,6 @@ package prefix
 import (
 	"math/bits"
 	"net/netip"
-
-	"weft/vector"
 )
 
 // MaxValue is the largest value that a table can hold.
@@ -33,14 +31,13 @@ type Table struct {
 	live  int // length of the arena when it last held nothing but live nodes
 }
 
-// Key is an address in network order. An IPv4 address takes the first four bytes.
-type Key [16]byte
+// key is an address in network order. An IPv4 address takes the first four bytes.
+type key [16]byte
 
-// KeyOf converts an address.
-func KeyOf(addr netip.Addr) (key Key) {
+func keyOf(addr netip.Addr) (k key) {
 	if addr.Is4() {
-		*(*[4]byte)(key[:]) = addr.As4()
-		return key
+		*(*[4]byte)(k[:]) = addr.As4()
+		return k
 	}
 	return addr.As16()
 }
@@ -54,52 +51,12 @@ func child(arena []uint32, entry uint32, b uint8) uint32 {
 
 // Get returns the value for one address.
 func (t *Table) Get(addr netip.Addr) uint32 {
-	key := KeyOf(addr)
+	key := keyOf(addr)
 	entry := t.root[uint16(key[0])<<8|uint16(key[1])]
 	for depth := 2; entry >= branch; depth++ {
 		entry = child(t.arena, entry, key[depth])
 	}
 	return entry
-}
-
-// Batch holds the keys for [Table.Lookup], by row, and its working space.
-type Batch struct {
-	Keys [vector.Size]Key
-
-	rows  [vector.Size]vector.Row
-	nodes [vector.Size]uint32
-}
-
-// cachedWords is the arena size up to which nodes stay near the core, and prefetching only costs.
-const cachedWords = 64 << 10
-
-// Lookup sets values[r] to the value for b.Keys[r], for each of rows. All rows go down one level
-// before any goes down the next, so their cache misses overlap and no branch depends on the data.
-func (t *Table) Lookup(b *Batch, rows []vector.Row, values *[vector.Size]uint32) {
-	root, arena := t.root, t.arena
-	n := 0
-	for _, r := range rows {
-		entry := root[uint16(b.Keys[r][0])<<8|uint16(b.Keys[r][1])]
-		values[r], b.rows[uint8(n)], b.nodes[uint8(n)] = entry, r, entry&^branch
-		n += int(entry / branch)
-	}
-	for depth := 2; n > 0; depth++ {
-		if len(arena) > cachedWords {
-			vector.Prefetch(arena, b.nodes[:n])
-			vector.Prefetch(arena[headerWords+6:], b.nodes[:n])
-		}
-		n = b.descend(arena, b.rows[:n], depth, values)
-	}
-}
-
-// descend takes rows down one level, and returns how many of them have further to go.
-func (b *Batch) descend(arena []uint32, rows []vector.Row, depth int, values *[vector.Size]uint32) (n int) {
-	for _, r := range rows {
-		entry := child(arena, values[r], b.Keys[r][depth&15])
-		values[r], b.rows[uint8(n)], b.nodes[uint8(n)] = entry, r, entry&^branch
-		n += int(entry / branch)
-	}
-	return n
 }
 
 // Bytes returns the memory that the table takes.

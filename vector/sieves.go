@@ -1,0 +1,42 @@
+package vector
+
+import "unsafe"
+
+// A sieve does a node's work for ordinary packets, eight neighbouring rows at a time, and returns
+// the rows that it left. The node's own loop takes those, and could have taken them all: it is the
+// sieve's portable twin, and runs alone where there is no assembly.
+
+// group is how many rows a sieve takes at once.
+const group = 8
+
+// SieveEthernet takes whole frames that have the given destination and type. It sets their L3, and
+// stores edge in their rows of next.
+func SieveEthernet[E ~uint16](v *Vector, rows []Row, header *Ethernet, next *[Size]E, edge E, space *[Size]Row) []Row {
+	if !haveSieves() || len(rows) < group {
+		return rows
+	}
+	var pattern [16]byte
+	copy(pattern[:], header[:])
+	return space[:sieveEthernet(v, rows, space, &pattern, (*[Size]uint16)(unsafe.Pointer(next)), uint16(edge))]
+}
+
+// SieveIP4 takes sound, whole IPv4 packets with no options, from a host's address, in a unicast
+// frame. It trims them to their IP length, and sets their L4 and Proto.
+func (v *Vector) SieveIP4(rows []Row, space *[Size]Row) []Row {
+	if !haveSieves() || len(rows) < group {
+		return rows
+	}
+	return space[:sieveIP4(v, rows, space)]
+}
+
+// Tally counts the leading rows whose column holds value, and adds up their lengths on the wire.
+func Tally[T ~uint16](v *Vector, rows []Row, column *[Size]T, value T) (n int, bytes uint64) {
+	if haveSieves() && len(rows) >= group {
+		n, bytes = tallyGroups(v, rows, (*[Size]uint16)(unsafe.Pointer(column)), uint16(value))
+	}
+	for ; n < len(rows) && column[rows[n]] == value; n++ {
+		r := rows[n]
+		bytes += uint64(v.End[r] + v.Cut[r] - v.Start[r])
+	}
+	return n, bytes
+}
