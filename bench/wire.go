@@ -28,10 +28,7 @@ type wire struct {
 const rotation = 1024
 
 func (w *wire) feature() control.Feature {
-	return control.Feature{Name: "Bench", Build: func(b *control.Build) error {
-		control.Share(b, &iface.Backing{Driver: func(i *iface.Interface) iface.Driver { return end{w, i.ID, i.Name == "lan"} }})
-		return nil
-	}}
+	return iface.StandIn(func(i *iface.Interface) iface.Fake { return end{w, i.ID, i.Name == "lan"} })
 }
 
 // attach takes the wire's buffers. They are never freed: the pool goes with the wire.
@@ -43,23 +40,14 @@ func (w *wire) attach(pool *vector.Pool) {
 	w.from = make([]int32, pool.Slots())
 }
 
-// end is the driver, the device and the port of one interface.
+// end is the device of one interface.
 type end struct {
 	*wire
 	id  vector.Interface
 	lan bool
 }
 
-func (end) Kind() string          { return "bench" }
-func (end) Command(string) string { return "" }
-func (end) Claims() []string      { return nil }
-func (end) WakeOn() []int         { return nil }
-func (end) Close()                {}
-
 func (end) Info() iface.Info { return iface.Info{MTU: 1500, MaxMTU: 1500, Carrier: true} }
-
-func (e end) Open(*control.Build, iface.Device) (iface.Device, error) { return e, nil }
-func (e end) Port(*dataplane.Setup, *iface.Link) iface.Port           { return e }
 
 func (e end) Receive(b *dataplane.Batch) {
 	w, n := e.wire, min(b.Room(), e.remaining)

@@ -193,7 +193,7 @@ func (p *port) Receive(b *dataplane.Batch) {
 
 func (p *port) Transmit(b *dataplane.Batch, rows []dataplane.Row) {
 	if p.sink == nil {
-		discard(b, rows)
+		iface.Discard(b, rows)
 		return
 	}
 	q, taken := p.sent[b.Worker()], 0
@@ -209,11 +209,3 @@ func (p *port) Transmit(b *dataplane.Batch, rows []dataplane.Row) {
 }
 
 func (*port) WakeOn() []int { return nil }
-
-// discard counts the rows as sent, and frees them.
-func discard(b *dataplane.Batch, rows []dataplane.Row) {
-	for _, r := range rows {
-		b.Next[r] = iface.Sent
-		b.Buffers.Free(b.Buffer[r])
-	}
-}

@@ -46,10 +46,7 @@ type input struct {
 
 // Feature returns what puts the replay in place of devices. It must come first in the list.
 func (r *Replay) Feature() control.Feature {
-	return control.Feature{Name: "Replay", Build: func(b *control.Build) error {
-		control.Share(b, &iface.Backing{Driver: func(i *iface.Interface) iface.Driver { return standIn{r, i.ID} }})
-		return nil
-	}}
+	return iface.StandIn(func(i *iface.Interface) iface.Fake { return standIn{r, i.ID} })
 }
 
 // Open opens the files for a configured system, and changes none of them.

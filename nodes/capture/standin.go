@@ -5,25 +5,15 @@ import (
 	"slices"
 
 	"weft/dataplane"
-	"weft/dataplane/control"
 	"weft/nodes/iface"
 	"weft/vector"
 )
 
-// standIn is the driver, the device and the port of one interface in a replay.
+// standIn is the device of one interface in a replay.
 type standIn struct {
 	replay *Replay
 	id     vector.Interface
 }
-
-func (standIn) Kind() string          { return "pcap" }
-func (standIn) Command(string) string { return "" }
-func (standIn) Claims() []string      { return nil }
-func (standIn) WakeOn() []int         { return nil }
-func (standIn) Close()                {}
-
-func (s standIn) Open(*control.Build, iface.Device) (iface.Device, error) { return s, nil }
-func (s standIn) Port(*dataplane.Setup, *iface.Link) iface.Port           { return s }
 
 func (s standIn) Info() iface.Info {
 	info := simulated("replay")
@@ -46,7 +36,7 @@ func (s standIn) Transmit(b *dataplane.Batch, rows []dataplane.Row) {
 			out.frames = append(out.frames, frame{b.Time[r], start, len(out.bytes), b.Cut[r]})
 		}
 	}
-	discard(b, rows)
+	iface.Discard(b, rows)
 }
 
 // output gathers what all workers send for one vector, so as to write it in order of time.

@@ -69,8 +69,3 @@ const (
 	Sent
 	Unfit
 )
-
-// Backing, when a feature shares it before interfaces are built, stands in for every driver.
-type Backing struct {
-	Driver func(*Interface) Driver
-}

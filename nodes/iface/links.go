@@ -57,8 +57,8 @@ func open(b *control.Build) (*Links, error) {
 	}
 	for _, settings := range All(b.Config) {
 		link := &Link{Interface: settings, driver: settings.Driver}
-		if backing := control.Shared[Backing](b.Running); backing != nil {
-			link.driver = backing.Driver(settings)
+		if backing := control.Shared[backing](b.Running); backing != nil {
+			link.driver = standIn{backing.fake(settings)}
 		}
 		old := cmp.Or(unused[link.driver], &Link{})
 		if err := link.open(b, old); err != nil {

@@ -1,0 +1,25 @@
+.PHONY: build demo test race bench docs
+
+build:
+	go build -o bin/weft ./cmd/weft
+
+demo: build
+	@go run ./examples/demo bin/weft
+
+# Tests that lack root or a program skip, and say so in a file. NO_SKIPS=1 makes that a failure.
+test:
+	@skips=$$(mktemp); trap 'rm -f "$$skips"' EXIT; \
+	WEFT_SKIPS="$$skips" go test -count=1 -timeout 15m $(TESTFLAGS) ./... || exit 1; \
+	if [ -s "$$skips" ]; then \
+		echo "skipped: $$(sort -u "$$skips" | paste -s -d ';' - | sed 's/;/; /g')"; \
+		[ -z "$(NO_SKIPS)" ]; \
+	fi
+
+race:
+	@CGO_ENABLED=1 $(MAKE) --no-print-directory test TESTFLAGS='-race -short'
+
+bench: build
+	bin/weft bench
+
+docs: build
+	bin/weft reference > docs/reference.md
