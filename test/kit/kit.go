@@ -109,7 +109,8 @@ func (r *Router) Send(in string, frames ...[]byte) []Frame {
 	return r.Feed(all...)
 }
 
-// Feed is like Send, for frames on any interfaces. They fill vectors in order, on worker 0.
+// Feed is like Send, for frames on any interfaces. They fill vectors in order, on worker 0
+// unless [Router.ReceiveOn] chose another.
 func (r *Router) Feed(frames ...Frame) []Frame {
 	r.t.Helper()
 	for _, f := range frames {

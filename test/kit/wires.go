@@ -12,6 +12,8 @@ import (
 // wires stands in for every device.
 type wires struct {
 	wired    bool
+	worker   int // that receives
+	altered  map[string]iface.Info
 	arriving []arrival
 	sent     []Frame
 }
@@ -36,6 +38,9 @@ type wire struct {
 }
 
 func (w wire) Info() iface.Info {
+	if info, ok := w.altered[w.name]; ok {
+		return info
+	}
 	return iface.Info{MTU: 1500, MaxMTU: iface.MaxMTU, Carrier: true, Simulated: !w.wired, AnyMAC: !w.wired}
 }
 
@@ -43,7 +48,7 @@ func (w wire) Receive(b *dataplane.Batch) {
 	if len(w.arriving) > 0 {
 		b.StayAwake()
 	}
-	for b.Worker() == 0 && len(w.arriving) > 0 && b.Room() > 0 {
+	for b.Worker() == w.worker && len(w.arriving) > 0 && b.Room() > 0 {
 		p, ok := b.Buffers.Alloc(len(w.arriving[0].frame))
 		if !ok {
 			panic("the kit is out of buffers")
