@@ -31,7 +31,7 @@ func Feature() control.Feature {
 		}, {
 			Syntax: "set interface mtu (<mtu:number> | default) <interface>",
 			Help:   "Set the longest IP packet that may leave by an interface. The default is its device's.",
-			Change: setter(setMTU),
+			Change: setMTU,
 		}, {
 			Syntax: "set interface mac address <interface> (<mac> | default)",
 			Help:   "Set an interface's Ethernet address. The default is its device's.",
@@ -44,10 +44,6 @@ func Feature() control.Feature {
 			Syntax: "delete interface <interface>",
 			Help:   "Delete an interface, with its addresses, neighbours and routes, and give its device back.",
 			Change: deleteInterface,
-		}, {
-			Syntax: "show interface [<interface>]",
-			Help:   "List interfaces, how each is attached, and their counters.",
-			Run:    show,
 		}, {
 			Syntax: "clear interfaces",
 			Help:   "Zero the interfaces' counters.",
@@ -98,11 +94,13 @@ func setter(set func(*Interface, *command.Args) error) func(*control.Tx, *comman
 	}
 }
 
-func setMTU(i *Interface, a *command.Args) (err error) {
-	if i.MTU = 0; !a.Has("default") {
-		i.MTU, err = a.Get("mtu").Within(MinMTU, MaxMTU)
-	}
-	return err
+func setMTU(tx *control.Tx, a *command.Args) error {
+	return setter(func(i *Interface, a *command.Args) (err error) {
+		if i.MTU, i.mtuPosition = 0, tx.Position; !a.Has("default") {
+			i.MTU, err = a.Get("mtu").Within(MinMTU, MaxMTU)
+		}
+		return err
+	})(tx, a)
 }
 
 func setMAC(i *Interface, a *command.Args) (err error) {

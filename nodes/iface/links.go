@@ -2,6 +2,7 @@ package iface
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"fmt"
 
 	"weft/dataplane/control"
@@ -62,7 +63,7 @@ func open(b *control.Build) (*Links, error) {
 		}
 		old := cmp.Or(unused[link.driver], &Link{})
 		if err := link.open(b, old); err != nil {
-			return nil, settings.position.Wrap(fmt.Errorf("interface %s: %w", settings.Name, err))
+			return nil, err
 		}
 		kept := link.Device == old.Device
 		if kept {
@@ -82,18 +83,22 @@ func open(b *control.Build) (*Links, error) {
 
 func (l *Link) open(b *control.Build, old *Link) (err error) {
 	if l.Device, err = l.driver.Open(b, old.Device); err != nil {
-		return err
+		return l.position.Wrap(fmt.Errorf("interface %s: %w", l.Name, err))
 	}
 	if l.Device != old.Device {
 		b.OnAbort(l.Device.Close)
 	}
 	l.Info = l.Device.Info()
-	l.MAC = cmp.Or(l.Interface.MAC, l.Info.MAC, vector.MAC{2, 0xfe, 0, 0, byte(l.ID >> 8), byte(l.ID)})
+	l.MAC = cmp.Or(l.Interface.MAC, l.Info.MAC, madeUpMAC(l.Name))
 	l.MTU = cmp.Or(l.Interface.MTU, l.Info.MTU)
 	if l.MTU > l.Info.MaxMTU {
 		// A new setting is refused. One that the device has shrunk under must not block other changes.
 		if old.Interface == nil || old.Interface.MTU != l.Interface.MTU {
-			return fmt.Errorf("MTU %d is more than the %d that its device can carry", l.MTU, l.Info.MaxMTU)
+			err = fmt.Errorf("interface %s: MTU %d is more than the %d that its device can carry", l.Name, l.MTU, l.Info.MaxMTU)
+			if l.Interface.MTU == 0 {
+				return l.position.Wrap(err)
+			}
+			return l.mtuPosition.Wrap(err)
 		}
 		l.MTU = l.Info.MaxMTU
 	}
@@ -105,4 +110,11 @@ func (l *Link) open(b *control.Build, old *Link) (err error) {
 		})
 	}
 	return nil
+}
+
+// madeUpMAC is for a device that has none. It follows from the name, since an interface's number may
+// be another once its configuration is saved and loaded.
+func madeUpMAC(name string) vector.MAC {
+	sum := sha256.Sum256([]byte(name))
+	return vector.MAC{2, 0xfe, sum[0], sum[1], sum[2], sum[3]}
 }

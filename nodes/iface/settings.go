@@ -27,8 +27,9 @@ type Interface struct {
 	Up      bool
 	Monitor bool
 
-	serial   int // unlike ID, never used again
-	position control.Position
+	serial int // unlike ID, never used again
+	// Where it was created and where its MTU was set, for errors that only its device can reveal.
+	position, mtuPosition control.Position
 }
 
 // Settings is all interfaces.
@@ -114,7 +115,7 @@ func Name(c *control.Config, id vector.Interface) string {
 // Create adds an interface, which starts down.
 func Create(tx *control.Tx, name string, driver Driver) error {
 	s := control.Edit[*Settings](tx)
-	if slices.Contains([]string{"local", "drop", "auto", "del", "interface"}, strings.ToLower(name)) {
+	if slices.Contains([]string{"local", "drop", "auto", "del", "interface", "address"}, strings.ToLower(name)) {
 		return fmt.Errorf("%s is a keyword, and cannot name an interface", name)
 	}
 	if s.byName[name] != nil {

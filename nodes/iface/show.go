@@ -23,6 +23,16 @@ type interfaceRow struct {
 	Mode      string `json:"mode"`
 }
 
+// ShowCommand declares `show interface`. The first command to match a line takes it, so this one
+// belongs after all others that begin with those words, whose next keyword it would take for a name.
+func ShowCommand() control.Command {
+	return control.Command{
+		Syntax: "show interface [<interface>]",
+		Help:   "List interfaces, how each is attached, and their counters.",
+		Run:    show,
+	}
+}
+
 func show(c *control.Call, a *command.Args) (command.Result, error) {
 	links := Running(c.Running).All
 	if name := a.Text("interface"); name != "" {
