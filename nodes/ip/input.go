@@ -71,7 +71,7 @@ func withOptions(b *dataplane.Batch, r dataplane.Row) vector.Sum {
 	const looseRoute, strictRoute = 131, 137
 	h, packet := b.IP4(r), b.Datagram(r)
 	if h.Version() != 4 || h.HeaderLen() < vector.IP4Len || int(h.HeaderLen()) > len(packet) {
-		b.Next[r] = badHeader
+		b.Next[r] = unreadable(b, r, vector.IP4Len)
 		return 0
 	}
 	for options := packet[vector.IP4Len:h.HeaderLen()]; len(options) > 0; {
@@ -91,7 +91,7 @@ func input6(b *dataplane.Batch, rows []dataplane.Row) {
 		h, l3 := b.IP6(r), b.L3[r]
 		b.Flags[r] |= vector.Six
 		if h.Version() != 6 {
-			b.Next[r] = badHeader
+			b.Next[r] = unreadable(b, r, vector.IP6Len)
 			continue
 		}
 		group := h.Dst()[0] == 0xff
@@ -113,6 +113,15 @@ func input6(b *dataplane.Batch, rows []dataplane.Row) {
 			b.Flags[r] |= e.Flags
 		}
 	}
+}
+
+// unreadable gives the reason to drop a header that makes no sense. In a short packet, what was read
+// may be left over from an earlier one, and must not decide it.
+func unreadable(b *dataplane.Batch, r dataplane.Row, headerLen uint32) dataplane.Edge {
+	if b.L3[r]+headerLen > b.End[r] {
+		return badLength
+	}
+	return badHeader
 }
 
 // impossible6 reports whether a source is loopback, IPv4-mapped, or unspecified where it cannot be:

@@ -16,6 +16,7 @@ const (
 	fragment
 	damaged
 	unwanted
+	routedOn
 )
 
 func localSpec(v Version) dataplane.Spec {
@@ -27,6 +28,7 @@ func localSpec(v Version) dataplane.Spec {
 			fragment: dataplane.Drop("fragment for the router"),
 			damaged:  dataplane.Drop("bad transport header or checksum"),
 			unwanted: dataplane.Drop("nothing here takes this message"),
+			routedOn: dataplane.Drop("source route option"),
 		},
 		Dispatch: v.Services(),
 		New: func(s *dataplane.Setup) (dataplane.Node, error) {
@@ -52,6 +54,8 @@ func (n *local) process(b *dataplane.Batch, rows []dataplane.Row) {
 		switch {
 		case flags&vector.Fragment != 0:
 			b.Next[r] = fragment
+		case flags&vector.Six != 0 && vector.WalkExtensions(b.Datagram(r)).FinalDst != vector.IP6Dst:
+			b.Next[r] = routedOn // the router is only a stop on its way (RFC 8200 §4.4, RFC 5095)
 		case flags&vector.NoTransport != 0, !b.TransportWhole(r), flags&vector.Captured == 0 && !b.ChecksumValid(r):
 			b.Next[r] = damaged
 		case n.services[key] != refused:

@@ -54,26 +54,24 @@ type lookup struct {
 
 func (n *lookup) process(b *dataplane.Batch, rows []dataplane.Row) {
 	n.table.Lookup(&n.batch, b.Memory(n.dstOffset), &b.L3, rows, &b.Hop)
-	if setOuts(b, rows, n.outs) {
-		return
-	}
-	for _, r := range rows {
-		if !leaves(b.Out[r]) {
-			n.stay(b, r)
-		}
+	for rows = setOuts(b, rows, n.outs); len(rows) > 0; rows = setOuts(b, rows[1:], n.outs) {
+		n.stay(b, rows[0])
 	}
 }
 
 func leaves(out vector.Interface) bool { return out-1 < iface.Nowhere-1 }
 
-// setOuts reports whether every row leaves by an interface.
-func setOuts(b *dataplane.Batch, rows []dataplane.Row, outs []vector.Interface) bool {
-	var highest vector.Interface
-	for _, r := range rows {
+// setOuts returns the rows from the first that leaves by no interface. It must not touch that one's
+// Out, where the router's own packets name the link of a link-local destination.
+func setOuts(b *dataplane.Batch, rows []dataplane.Row, outs []vector.Interface) []dataplane.Row {
+	for i, r := range rows {
 		out := outs[b.Hop[r]]
-		b.Out[r], highest = out, max(highest, out-1)
+		if !leaves(out) {
+			return rows[i:]
+		}
+		b.Out[r] = out
 	}
-	return leaves(highest + 1)
+	return nil
 }
 
 // stay deals with a packet whose route leads out of no interface. A link-local address means

@@ -54,9 +54,15 @@ func linkLocalOf(m vector.MAC) netip.Addr {
 // Route returns the hop towards an address.
 func (r *Router) Route(dst netip.Addr) Hop { return r.Hops[r.fib.tables[VersionOf(dst)].Get(dst)] }
 
-// HopOf returns the hop of a row that has waited in a queue, or nil if the routes have changed under it.
+// HopOf returns the hop of a row that has waited in a queue, or nil if it can no longer leave by its
+// interface. The row's Hop column is of no use: a change of routes gives its number to another hop.
 func (r *Router) HopOf(b *dataplane.Batch, row dataplane.Row) *Hop {
-	if n := int(b.Hop[row]); n < len(r.Hops) && r.Hops[n].Interface == b.Out[row] {
+	_, dst := b.Addresses(row)
+	n, out := r.fib.tables[Side(b, row)].Get(dst), b.Out[row]
+	if n == uint32(LinkLocal) {
+		n = *r.attached.At(out)
+	}
+	if link := *r.Links.ByID.At(out); link != nil && link.Usable() && r.Hops[n].Interface == out {
 		return &r.Hops[n]
 	}
 	return nil
