@@ -58,10 +58,11 @@ func (n *refuser) process(b *dataplane.Batch, rows []dataplane.Row) {
 	for _, r := range rows {
 		why, detail := ip.Refused(b, r)
 		b.Next[r] = dataplane.Edge(why)
-		if !n.answerable(b, r) || !n.limits.of[why].allow(b.Time[r]) {
+		byReset := b.Proto[r] == vector.ProtoTCP && (why == ip.ClosedPort || why == ip.Prohibited)
+		if !n.answerable(b, r, why) || byReset && !resettable(b, r) || !n.limits.of[why].allow(b.Time[r]) {
 			continue
 		}
-		if b.Proto[r] == vector.ProtoTCP && (why == ip.ClosedPort || why == ip.Prohibited) {
+		if byReset {
 			reset(b, r)
 		} else {
 			n.report(b, r, why, detail)
@@ -70,14 +71,14 @@ func (n *refuser) process(b *dataplane.Batch, rows []dataplane.Row) {
 }
 
 // answerable applies RFC 1812 §4.3.2.7 and RFC 4443 §2.4 e.
-func (n *refuser) answerable(b *dataplane.Batch, r dataplane.Row) bool {
+func (n *refuser) answerable(b *dataplane.Batch, r dataplane.Row, why ip.Refusal) bool {
 	flags := b.Flags[r]
 	src, dst := b.Addresses(r)
 	switch {
 	case flags&vector.LinkGroup != 0, !ip.Unicast(src), !ip.Unicast(dst), n.router.Route(src).Kind == ip.Broadcast:
 		return false
-	case flags&vector.NoTransport != 0: // IPv6 has no rule against it, and its senders need Packet Too Big
-		return n.version == ip.V6
+	case flags&vector.NoTransport != 0: // only its sender can make an IPv6 fragment smaller
+		return n.version == ip.V6 && why == ip.TooBig
 	case b.Proto[r] == vector.ICMPProto(flags):
 		return b.TransportWhole(r) && !b.ICMP(r).IsError(flags) && (n.version == ip.V4 || b.ICMP(r).Type() != vector.ICMP6Redirect)
 	}
@@ -112,12 +113,13 @@ func (n *refuser) report(b *dataplane.Batch, r dataplane.Row, why ip.Refusal, de
 	p.Out, p.Time = b.In[r], b.Time[r]
 }
 
+func resettable(b *dataplane.Batch, r dataplane.Row) bool {
+	return b.Flags[r]&(vector.Fragment|vector.NoTransport) == 0 && b.TransportWhole(r) && b.TCP(r).Flags()&vector.RST == 0
+}
+
 // reset answers a TCP segment as a closed port would (RFC 9293 §3.10.7.1).
 func reset(b *dataplane.Batch, r dataplane.Row) {
 	h := b.TCP(r)
-	if b.Flags[r]&(vector.Fragment|vector.NoTransport) != 0 || !b.TransportWhole(r) || h.Flags()&vector.RST != 0 {
-		return
-	}
 	header := ip.Header{Proto: vector.ProtoTCP, TTL: ip.OwnTTL}
 	header.Dst, header.Src = b.Addresses(r)
 	p, payload := header.Emit(b, answer, vector.TCPLen)
