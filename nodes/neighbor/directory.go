@@ -37,6 +37,12 @@ func newDirectory(b *control.Build) *Directory {
 
 func (d *Directory) link(i vector.Interface) *iface.Link { return *d.router.Links.ByID.At(i) }
 
+// current reports whether an entry of the cache was learned since its link last came up.
+func (d *Directory) current(index int) bool {
+	link := d.link(d.learned.entries[index].id)
+	return link != nil && link.Epoch == d.learned.slots[index].link.Load()
+}
+
 // Version is never 0, and changes when answers of [Directory.Lookup] are to be asked for again. That
 // happens every second, so that the directory sees which neighbours are in use.
 func (d *Directory) Version() uint32 { return d.learned.version.Load() | 1 }

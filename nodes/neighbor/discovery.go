@@ -90,6 +90,10 @@ func (d *Directory) receiveDiscovery(b *dataplane.Batch, r dataplane.Row, link *
 	if len(message) < discoveryLen || h.Code() != 0 || b.IP6(r).HopLimit() != discoveryHopLimit {
 		return malformed
 	}
+	// Extension headers serve only to slip past a switch's filters (RFC 6980).
+	if b.L4[r]-b.L3[r] != vector.IP6Len || !station(*b.Ethernet(r).Src()) {
+		return malformed
+	}
 	m := discovery{kind: h.Type(), flags: h.Rest(), target: netip.AddrFrom16([16]byte(message[vector.ICMPLen:]))}
 	m.src, m.dst = b.Addresses(r)
 	option := uint8(optionSourceMAC)

@@ -82,7 +82,11 @@ func show(c *control.Call, _ *command.Args) (command.Result, error) {
 		rows = append(rows, row{iface.Name(c.Config, n.id), n.addr, s.static[n].String(), "static"})
 	}
 	var entries []entry
-	eachLearned(c, func(learned *cache, index int) { entries = append(entries, learned.entries[index]) })
+	eachLearned(c, func(learned *cache, index int) {
+		if Running(c.Running).current(index) {
+			entries = append(entries, learned.entries[index])
+		}
+	})
 	slices.SortFunc(entries, func(a, b entry) int { return a.addr.Compare(b.addr) })
 	for _, e := range entries {
 		if _, overridden := s.static[name{e.id, e.addr}]; overridden {

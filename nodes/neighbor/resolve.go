@@ -159,7 +159,7 @@ func (n *resolver) age(b *dataplane.Batch, index int) {
 	c := n.learned
 	e, s := &c.entries[index], &c.slots[index]
 	switch link := n.link(e.id); {
-	case link == nil || link.Epoch != s.link.Load():
+	case !n.current(index):
 		c.remove(index)
 	case e.state == stale && s.used.Load():
 		c.enter(e, probing, b.Now+retransmitTime)
