@@ -45,15 +45,19 @@ func Bind(o SocketOptions) (*Socket, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Socket{
-		fd: fd, queue: o.Queue, pool: o.Pool, frames: vector.Buffer(len(o.Pool.Frames())),
-		lent: make([]uint64, o.Pool.Slots()/64+1), buffers: make([]vector.Buffer, o.Pool.Slots()),
-	}
+	s := newSocket(fd, o.Queue, o.Pool)
 	if err := s.setUp(o); err != nil {
 		s.Close()
 		return nil, err
 	}
 	return s, nil
+}
+
+func newSocket(fd, queue int, pool *vector.Pool) *Socket {
+	return &Socket{
+		fd: fd, queue: queue, pool: pool, frames: vector.Buffer(len(pool.Frames())),
+		lent: make([]uint64, pool.Slots()/64+1), buffers: make([]vector.Buffer, pool.Slots()),
+	}
 }
 
 func openSocket() (fd int, err error) {
@@ -138,6 +142,10 @@ func (s *Socket) FD() int { return s.fd }
 
 // ZeroCopy reports whether the driver works in the pool's buffers, rather than the kernel copying.
 func (s *Socket) ZeroCopy() bool { return s.zeroCopy }
+
+// Bound reports whether the socket still has its queue. It loses it for good when the device is
+// deleted, or leaves the network namespace. Any thread may call it.
+func (s *Socket) Bound() bool { return s.call(unix.SYS_RECVFROM) != unix.ENXIO }
 
 // Missed returns how many packets the kernel could not give to the socket. Any thread may call it.
 func (s *Socket) Missed() uint64 {

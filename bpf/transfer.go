@@ -44,7 +44,7 @@ func (s *Socket) Receive(v *vector.Vector, first, room int, cache *vector.Cache)
 	}
 	s.refill(cache)
 	if s.fill.needsWakeup() { // a zero-copy driver has stopped for want of buffers
-		s.call(unix.SYS_RECVFROM)
+		_ = s.call(unix.SYS_RECVFROM)
 	}
 	return n
 }
@@ -111,7 +111,7 @@ func (s *Socket) Flush(cache *vector.Cache) (moving bool) {
 	// The call's result says little: the indexes tell what was sent. A link that is down keeps its
 	// queue, and one whose peer is down discards a packet a call.
 	for queued := s.tx.queued(); queued > 0 && s.tx.needsWakeup(); {
-		s.call(unix.SYS_SENDTO)
+		_ = s.call(unix.SYS_SENDTO)
 		before := queued
 		if queued = s.tx.queued(); queued == before || s.zeroCopy {
 			break
@@ -131,6 +131,7 @@ func (s *Socket) Flush(cache *vector.Cache) (moving bool) {
 }
 
 // call prods the kernel. It never blocks, so the scheduler need not know of it.
-func (s *Socket) call(number uintptr) {
-	_, _, _ = unix.RawSyscall6(number, uintptr(s.fd), 0, 0, unix.MSG_DONTWAIT, 0, 0)
+func (s *Socket) call(number uintptr) unix.Errno {
+	_, _, errno := unix.RawSyscall6(number, uintptr(s.fd), 0, 0, unix.MSG_DONTWAIT, 0, 0)
+	return errno
 }
