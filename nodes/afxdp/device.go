@@ -107,11 +107,17 @@ func (d *device) SetPromiscuous(on bool) error {
 
 // follow takes note of the device's new state, and reports whether its sockets still serve it.
 func (d *device) follow(h *host) bool {
-	if h.index != d.host.index || h.queues != len(d.sockets) || !d.program.Attached() {
+	if h.index != d.host.index || h.queues != len(d.sockets) || !d.present() {
 		return false
 	}
 	d.host = h
 	return true
+}
+
+// present reports whether the device that we took is still here. Its index does not tell: another
+// device can be given it, and one that goes to another namespace and comes back keeps it.
+func (d *device) present() bool {
+	return d.program.Attached() && (len(d.sockets) == 0 || d.sockets[0].Bound())
 }
 
 func (d *device) Info() iface.Info {
@@ -154,8 +160,8 @@ func (d *device) Port(s *dataplane.Setup, link *iface.Link) iface.Port {
 func (d *device) Close() {
 	d.closing.Lock()
 	defer d.closing.Unlock()
-	if d.broughtUp {
-		_ = netlink.LinkSetDown(d.host.link) // it may have been deleted
+	if d.broughtUp && d.present() {
+		_ = netlink.LinkSetDown(d.host.link) // it may yet be deleted
 	}
 	var closed sync.WaitGroup // each waits for the kernel
 	for _, s := range d.sockets {

@@ -2,6 +2,8 @@ package afxdp
 
 import (
 	"fmt"
+	"os"
+	"slices"
 	"strings"
 
 	"github.com/safchain/ethtool"
@@ -44,7 +46,10 @@ func Examine(name string, poolBytes uint64) []Finding {
 	if h.up && !h.carrier {
 		findings = append(findings, Finding{"link", Warns, name + " has no carrier", "check the cable, or bring up its peer"})
 	}
-	return append(append(findings, examineDevice(h)...), examineOffloads(h)...)
+	if _, veth := h.link.(*netlink.Veth); veth {
+		return slices.Concat(findings, examineDevice(h), examinePeer(h))
+	}
+	return slices.Concat(findings, examineDevice(h), examineOffloads(h))
 }
 
 func examineProcess(poolBytes uint64) (findings []Finding) {
@@ -96,10 +101,22 @@ func examineDevice(h *host) (findings []Finding) {
 	return findings
 }
 
-func examineOffloads(h *host) (findings []Finding) {
-	if _, veth := h.link.(*netlink.Veth); veth {
+// examinePeer checks that what the other end of a veth may send fits a page, as its driver demands.
+func examinePeer(h *host) []Finding {
+	const overhead = 592 // headroom, the Ethernet header and the kernel's own record
+	link, err := h.peer()
+	if err != nil || link.Attrs().MTU <= os.Getpagesize()-overhead { // we may not be allowed to look
 		return nil
 	}
+	peer, where := link.Attrs(), ""
+	if h.link.Attrs().NetNsID >= 0 {
+		where = " in another namespace"
+	}
+	return []Finding{{"peer", Stops, fmt.Sprintf("its peer %s%s has MTU %d, which is too large for XDP", peer.Name, where, peer.MTU),
+		"ip link set dev " + shellWord(peer.Name) + " mtu 1500"}}
+}
+
+func examineOffloads(h *host) (findings []Finding) {
 	_ = withEthtool(func(e *ethtool.Ethtool) {
 		features, _ := e.Features(h.name) // a driver that lists none has none on
 		if features["rx-vlan-hw-parse"] {

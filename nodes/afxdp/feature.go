@@ -54,13 +54,16 @@ func (d driver) Open(b *control.Build, previous iface.Device) (iface.Device, err
 		return nil, err
 	}
 	host, err := findHost(d.host)
+	if err == nil {
+		w.found(host)
+	}
 	old, attached := previous.(*device)
 	if attached && err == nil && old.follow(host) {
 		return old, nil
 	}
 	if attached && err == nil && old.host.index == host.index { // its queues are free only once it is closed
 		w.retrySoon()
-		return &absent{last: previous.Info(), why: "its queues have changed"}, nil
+		return &absent{last: previous.Info(), why: "it has changed, and will be attached again"}, nil
 	}
 	if err == nil {
 		var opened *device

@@ -1,6 +1,7 @@
 package afxdp
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/safchain/ethtool"
 	"github.com/vishvananda/netlink"
+	"github.com/vishvananda/netlink/nl"
 	"golang.org/x/sys/unix"
 
 	"weft/cli/command"
@@ -64,6 +66,22 @@ func withEthtool(use func(*ethtool.Ethtool)) error {
 func (h *host) virtual() bool {
 	driver, _ := ethtool.DriverName(h.name) // a device that will not say is judged by its type alone
 	return h.link.Type() != "device" || slices.Contains([]string{"virtio_net", "vif", "hv_netvsc"}, driver)
+}
+
+// peer returns the other end of a veth, which may be in another network namespace.
+func (h *host) peer() (netlink.Link, error) {
+	attrs := h.link.Attrs()
+	request, message := nl.NewNetlinkRequest(unix.RTM_GETLINK, unix.NLM_F_ACK), nl.NewIfInfomsg(unix.AF_UNSPEC)
+	message.Index = int32(attrs.ParentIndex)
+	request.AddData(message)
+	if attrs.NetNsID >= 0 {
+		request.AddData(nl.NewRtAttr(unix.IFLA_TARGET_NETNSID, nl.Uint32Attr(uint32(attrs.NetNsID))))
+	}
+	answers, err := request.Execute(unix.NETLINK_ROUTE, unix.RTM_NEWLINK)
+	if len(answers) == 0 {
+		return nil, cmp.Or(err, errors.New("the veth has no peer"))
+	}
+	return netlink.LinkDeserialize(nil, answers[0])
 }
 
 // addresses returns those that Linux uses on the device, link-local ones aside.

@@ -3,6 +3,7 @@ package afxdp
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"sync"
 	"time"
 
@@ -20,6 +21,8 @@ type watcher struct {
 
 	mutex sync.Mutex
 	names map[string]bool
+	// indexes are those that the names last had. A device that is renamed is reported by its new name only.
+	indexes map[int]string
 }
 
 // watch has a device watched from now on. The first build that needs the watcher starts it.
@@ -37,6 +40,14 @@ func watch(b *control.Build, name string) (w *watcher, err error) {
 	return w, nil
 }
 
+// found notes which device has a watched name.
+func (w *watcher) found(h *host) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	maps.DeleteFunc(w.indexes, func(_ int, name string) bool { return name == h.name })
+	w.indexes[h.index] = h.name
+}
+
 // retire stops the watcher once a build has no device for it. It runs after interfaces are opened.
 func retire(b *control.Build) error {
 	if previous := control.Shared[watcher](b.Previous); previous != nil && control.Shared[watcher](b.Running) == nil {
@@ -46,7 +57,7 @@ func retire(b *control.Build) error {
 }
 
 func startWatcher(refresh func()) (*watcher, error) {
-	w := &watcher{refresh: refresh, stop: make(chan struct{}), names: map[string]bool{}}
+	w := &watcher{refresh: refresh, stop: make(chan struct{}), names: map[string]bool{}, indexes: map[int]string{}}
 	w.retry = time.AfterFunc(time.Hour, refresh)
 	w.retry.Stop()
 	updates, err := w.subscribe()
@@ -66,7 +77,7 @@ func (w *watcher) run(updates chan netlink.LinkUpdate) {
 	for {
 		for update := range updates {
 			w.mutex.Lock()
-			ours := w.names[update.Attrs().Name]
+			ours := w.names[update.Attrs().Name] || w.indexes[update.Attrs().Index] != ""
 			w.mutex.Unlock()
 			if ours {
 				w.refresh()
