@@ -23,7 +23,6 @@ type device struct {
 	received *dataplane.Queue   // to worker 0
 	sent     []*dataplane.Queue // from each worker
 	bell     *dataplane.Bell    // the writer's
-	wake     atomic.Pointer[func()]
 	status   atomic.Pointer[string]
 	report   func(status string, err error)
 	closing  atomic.Bool
@@ -31,6 +30,9 @@ type device struct {
 }
 
 const readAhead, maxUnwritten = 1024, 1024
+
+// lastWrites is how long closing waits for the reader of a pipe. Other changes wait meanwhile.
+const lastWrites = 2 * time.Second
 
 func (d driver) Open(b *control.Build, previous iface.Device) (_ iface.Device, err error) {
 	if previous != nil {
@@ -104,8 +106,8 @@ func (d *device) read() {
 			d.received.Push(&p)
 			pause = 0
 		}
-		if wake := d.wake.Load(); d.received.Publish() && wake != nil {
-			(*wake)()
+		if d.received.Publish() {
+			d.unwritten.wakeReader()
 		}
 	}
 	d.report("files, read to the end", d.source.failure())
@@ -125,6 +127,7 @@ func (d *device) write() {
 			written += q.Drain(q.Len(), write)
 		}
 		if d.unwritten.Add(int64(-written)); written > 0 {
+			d.unwritten.wakeReader()
 			continue
 		}
 		cache.Flush()
@@ -144,7 +147,7 @@ func (d *device) Info() iface.Info { return simulated(*d.status.Load()) }
 func (d *device) Port(s *dataplane.Setup, link *iface.Link) iface.Port {
 	p := &port{device: d, id: link.ID, reads: s.Worker == 0 && link.Up && d.source != nil}
 	if s.Worker == 0 {
-		d.wake.Store(new(s.Waker()))
+		d.unwritten.wake.Store(new(s.Waker()))
 	}
 	return p
 }
@@ -154,6 +157,9 @@ func (d *device) Close() {
 	if d.bell != nil {
 		d.bell.Ring()
 		defer d.bell.Close()
+	}
+	if d.sink != nil { // only a pipe takes a deadline
+		_ = d.sink.file.SetWriteDeadline(time.Now().Add(lastWrites))
 	}
 	d.running.Wait()
 	if d.source != nil {
@@ -175,11 +181,11 @@ type port struct {
 }
 
 func (p *port) Receive(b *dataplane.Batch) {
-	if !p.reads || p.received.Len() == 0 {
+	if !p.reads || p.received.Len() == 0 || p.unwritten.Load() > maxUnwritten {
 		return
 	}
 	b.StayAwake()
-	if p.unwritten.Load() > maxUnwritten || b.Congested() || b.Len() > 0 {
+	if b.Congested() || b.Len() > 0 {
 		return
 	}
 	for bytes := 0; b.Room() > 0 && bytes < bytesPerVector && p.received.Len() > 0; {

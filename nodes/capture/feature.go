@@ -12,7 +12,7 @@ import (
 
 // Feature returns the feature.
 func Feature() control.Feature {
-	unwritten := new(atomic.Int64)
+	unwritten := new(backlog)
 	return control.Feature{
 		Name: "Captures",
 		Commands: []control.Command{{
@@ -23,7 +23,7 @@ func Feature() control.Feature {
 	}
 }
 
-func create(tx *control.Tx, a *command.Args, unwritten *atomic.Int64) error {
+func create(tx *control.Tx, a *command.Args, unwritten *backlog) error {
 	d := driver{name: a.Text("name"), unwritten: unwritten}
 	if a.Has("in") {
 		d.in = tx.Path(a.Text("in"))
@@ -44,8 +44,19 @@ func create(tx *control.Tx, a *command.Args, unwritten *atomic.Int64) error {
 
 type driver struct {
 	name, in, out string
-	// unwritten counts the packets that wait for any of the system's files, so that reading can wait too.
-	unwritten *atomic.Int64
+	unwritten     *backlog
+}
+
+// backlog counts the packets that wait for any of the system's files, so that reading can wait too.
+type backlog struct {
+	atomic.Int64
+	wake atomic.Pointer[func()] // ends the sleep of worker 0, which does the reading
+}
+
+func (b *backlog) wakeReader() {
+	if wake := b.wake.Load(); wake != nil {
+		(*wake)()
+	}
 }
 
 func (d driver) clashes(other driver) bool {

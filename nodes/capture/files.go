@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"golang.org/x/sys/unix"
 
@@ -79,6 +80,9 @@ func openSink(path string) (*sink, error) {
 	}
 	// Without O_NONBLOCK, a pipe that nobody reads would hang the opening.
 	s.file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|unix.O_NONBLOCK, 0o640)
+	if errors.Is(err, unix.ENXIO) && info != nil && info.Mode().Type() == fs.ModeNamedPipe {
+		err = fmt.Errorf("nothing reads the pipe %s; start its reader first", path)
+	}
 	return s, err
 }
 
@@ -102,7 +106,15 @@ func sameFile(a, b string) bool {
 	first, errFirst := os.Stat(a)
 	second, errSecond := os.Stat(b)
 	if errFirst != nil || errSecond != nil {
-		return a != "" && a == b
+		return a != "" && b != "" && resolved(a) == resolved(b)
 	}
-	return os.SameFile(first, second) && first.Mode().IsRegular()
+	return os.SameFile(first, second) && (first.Mode().IsRegular() || first.Mode().Type() == fs.ModeNamedPipe)
+}
+
+// resolved returns the path of a file that may not exist, without the links that lead to its directory.
+func resolved(path string) string {
+	if dir, err := filepath.EvalSymlinks(filepath.Dir(path)); err == nil {
+		return filepath.Join(dir, filepath.Base(path))
+	}
+	return path
 }
