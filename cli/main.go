@@ -28,11 +28,26 @@ func Main(features Features, more ...*cobra.Command) {
 	root.AddCommand(runCommand(features), ctlCommand(), checkCommand(features), replayCommand(features),
 		doctorCommand(), versionCommand(), referenceCommand(features))
 	root.AddCommand(more...)
+	for _, c := range root.Commands() {
+		showUsage(c)
+	}
 	if err := root.Execute(); err != nil {
 		fmt.Fprintln(os.Stderr, command.Printable(err.Error()))
 		os.Exit(1)
 	}
 	os.Exit(0)
+}
+
+// showUsage makes a command that is given too few or too many arguments say which it takes.
+func showUsage(c *cobra.Command) {
+	if check := c.Args; check != nil {
+		c.Args = func(c *cobra.Command, args []string) error {
+			if err := check(c, args); err != nil {
+				return fmt.Errorf("%w\nusage: weft %s", err, c.Use)
+			}
+			return nil
+		}
+	}
 }
 
 // untilSignal returns a context that ends at the first interruption. A second one kills.

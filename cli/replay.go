@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"slices"
 	"strings"
@@ -110,6 +111,9 @@ func (r *replay) run(ctx context.Context, features []control.Feature, config str
 	}
 	defer r.Close()
 	if err := r.Open(system.Running()); err != nil {
+		if _, unreadable := errors.AsType[*fs.PathError](err); len(r.ins) == 0 && !unreadable {
+			return fmt.Errorf("%w; to run a configuration, give each capture as --in IFACE=FILE", err)
+		}
 		return err
 	}
 	failure := r.Run(ctx, system.Engine)

@@ -62,6 +62,10 @@ func newEditor(client *socket.Client) (*readline.Shell, error) {
 	editor.Keymap.Register(map[string]func(){"weft-help": func() {
 		var help strings.Builder
 		start := string((*editor.Line())[:editor.Cursor().Pos()])
+		if _, err := command.Split(nil, start); err != nil { // within quotes, it is a character like any other
+			editor.Cursor().InsertAt('?')
+			return
+		}
 		if err := Explain(context.Background(), client, start, control.Output{Writer: &help}); err != nil {
 			help.WriteString(command.Printable(err.Error()))
 		}
@@ -74,5 +78,6 @@ func newEditor(client *socket.Client) (*readline.Shell, error) {
 	return editor, errors.Join(
 		editor.Config.Bind("emacs", "?", "weft-help", false),
 		editor.Config.Bind("vi-insert", "?", "weft-help", false),
+		editor.Config.Set("menu-complete-display-prefix", true), // or Tab would pick the first of several words unseen
 		editor.Config.Set("completion-ignore-case", true))
 }

@@ -32,7 +32,7 @@ func Reserve(path, group string) (*Listener, error) {
 	if err := checkPath(path); err != nil {
 		return nil, err
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+	if err := makeDirs(filepath.Dir(path)); err != nil {
 		return nil, fmt.Errorf("%w; choose another place with --socket", err)
 	}
 	if err := removeStale(path); err != nil {
@@ -67,9 +67,23 @@ func checkPath(path string) error {
 	return nil
 }
 
+// makeDirs makes the directories that are missing, so that the group can pass them whatever the umask.
+func makeDirs(dir string) error {
+	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) || dir == filepath.Dir(dir) {
+		return err
+	}
+	if err := makeDirs(filepath.Dir(dir)); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(dir, 0o755); err != nil { // another daemon may be making it too
+		return err
+	}
+	return os.Chmod(dir, 0o755)
+}
+
 func findGroup(name string) (gid int, err error) {
-	if gid, err := strconv.Atoi(name); err == nil || name == "" {
-		return gid, nil
+	if gid, err := strconv.ParseUint(name, 10, 31); err == nil || name == "" {
+		return int(gid), nil
 	}
 	group, err := user.LookupGroup(name)
 	if err != nil {
