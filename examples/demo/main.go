@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"weft/bpf"
 	"weft/test/lab"
 )
 
@@ -42,11 +43,14 @@ func demo(weft string) error {
 	heading("The configuration")
 	fmt.Print(config)
 	network, err := lab.NewNetwork(1)
+	if err == nil {
+		defer network.Close()
+		err = bpf.Probe() // in a container, root may have namespaces and still no AF_XDP
+	}
 	if err != nil {
-		fmt.Printf("\nThis runs on a capture, since live traffic needs root (%v).\n", err)
+		fmt.Printf("\nThis runs on a capture, since live traffic needs root and AF_XDP (%v).\n", err)
 		return replay(ctx, weft, dir)
 	}
-	defer network.Close()
 	return live(ctx, network, weft, dir)
 }
 
