@@ -118,6 +118,28 @@ func (h *Host) SetLink(name string, up bool) error {
 	return h.LinkSetDown(link)
 }
 
+// AddAddress gives a device an address, written with the length of its network.
+func (h *Host) AddAddress(device, address string) error {
+	link, errLink := h.LinkByName(device)
+	parsed, err := netlink.ParseAddr(address)
+	if err := errors.Join(errLink, err); err != nil {
+		return err
+	}
+	if parsed.IP.To4() == nil {
+		parsed.Flags = syscall.IFA_F_NODAD // or it is tentative until the kernel's deferred work has run
+	}
+	return h.AddrAdd(link, parsed)
+}
+
+// Give moves a device to another host.
+func (h *Host) Give(device string, other *Host) error {
+	link, err := h.LinkByName(device)
+	if err != nil {
+		return err
+	}
+	return h.LinkSetNsFd(link, int(other.namespace))
+}
+
 // Plug joins a device of this host to eth0 of another by a veth, and brings both up. That host gets
 // the addresses, and for each a default route through the first address of its network.
 func (h *Host) Plug(device string, other *Host, queues int, addresses ...netip.Prefix) error {
@@ -131,9 +153,8 @@ func (h *Host) Plug(device string, other *Host, queues int, addresses ...netip.P
 		return err
 	}
 	for _, p := range addresses {
-		address := &netlink.Addr{IPNet: &net.IPNet{IP: p.Addr().AsSlice(), Mask: net.CIDRMask(p.Bits(), p.Addr().BitLen())}}
 		route := &netlink.Route{LinkIndex: link.Attrs().Index, Gw: p.Masked().Addr().Next().AsSlice()}
-		if err := errors.Join(other.AddrAdd(link, address), other.RouteAdd(route)); err != nil {
+		if err := errors.Join(other.AddAddress("eth0", p.String()), other.RouteAdd(route)); err != nil {
 			return fmt.Errorf("cannot give %v to a host: %w", p, err)
 		}
 	}
