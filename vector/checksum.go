@@ -42,7 +42,24 @@ func PseudoHeader(packet []byte, proto uint8, length int) Sum {
 
 // PseudoHeader returns what the transport checksum of row r covers of its IP header.
 func (v *Vector) PseudoHeader(r Row) Sum {
-	return PseudoHeader(v.Datagram(r), v.Proto[r], int(v.End[r]-v.L4[r]))
+	packet := v.Datagram(r)
+	if v.Flags[r]&Six != 0 && v.L4[r] > v.L3[r]+IP6Len {
+		// The sender summed the final destination, which may be in a routing header (RFC 8200 §8.1).
+		final := *v.IP6(r)
+		copy(final.Dst()[:], v.FinalDestination(r))
+		packet = final[:]
+	}
+	return PseudoHeader(packet, v.Proto[r], len(v.summed(r)))
+}
+
+// summed returns the part of row r that its transport checksum covers. A UDP datagram may end
+// before its IP packet does.
+func (v *Vector) summed(r Row) []byte {
+	segment := v.Segment(r)
+	if length := uint32(len(segment)); v.Proto[r] == ProtoUDP && v.UDP(r).Whole(length, length) {
+		return segment[:v.UDP(r).Length()]
+	}
+	return segment
 }
 
 // checksumOffset returns where the transport header of row r keeps its checksum, or 0 for a
@@ -74,7 +91,7 @@ func (v *Vector) ChecksumValid(r Row) bool {
 	if field != nil && v.Proto[r] == ProtoUDP && field[0]|field[1] == 0 {
 		return v.Flags[r]&Six == 0 // only IPv4 lets a sender leave it out
 	}
-	return field == nil || v.PseudoHeader(r).Add(v.Segment(r)).Valid()
+	return field == nil || v.PseudoHeader(r).Add(v.summed(r)).Valid()
 }
 
 // FinishChecksum completes a TCP or UDP checksum that its sender left for a device to fill in. Such
@@ -84,7 +101,7 @@ func (v *Vector) FinishChecksum(r Row) {
 	if field == nil || !HasPorts(v.Proto[r]) || binary.LittleEndian.Uint16(field) != v.PseudoHeader(r).Fold() {
 		return
 	}
-	sum := ^Sum(0).Add(v.Segment(r)).Fold()
+	sum := ^Sum(0).Add(v.summed(r)).Fold()
 	if sum == 0 && v.Proto[r] == ProtoUDP {
 		sum = 0xffff // zero would mean "none" (RFC 768)
 	}
