@@ -31,6 +31,9 @@ func (b *Batch) Room() int { return b.limit - b.length }
 
 // Append adds a packet to the vector. It is for input nodes, while there is room.
 func (b *Batch) Append(p *vector.Packet) {
+	if b.length == b.limit {
+		panic("Append to a full vector")
+	}
 	b.Set(Row(b.length), p)
 	b.length++
 }
@@ -83,8 +86,13 @@ func (b *Batch) Emit(edge Edge, length int) *vector.Packet {
 }
 
 // Release gives the node back all that it holds on this worker, in order, in a later vector.
+// That costs no hop, so a node must not answer packets that come back by holding and releasing them
+// again at once. What does not fit within [SpillSize] stays held.
 func (b *Batch) Release() {
 	s := b.worker.current
+	if s.held == nil {
+		return
+	}
 	s.held.Publish()
 	for range s.held.available() {
 		entry := b.worker.spill.reserve()

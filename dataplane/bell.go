@@ -39,18 +39,35 @@ func (b *Bell) Ring() {
 	}
 }
 
-// Wait sleeps until the bell rings, one of the descriptors is readable or the time is up.
+// brokenNap is the longest sleep while a descriptor cannot be watched, since it may yet bring work.
+const brokenNap = 10 * time.Millisecond
+
+// Wait sleeps until the bell rings, one of the descriptors is readable or the time is up. A
+// descriptor that has failed or hung up shortens the sleep, but cannot prevent it.
 func (b *Bell) Wait(descriptors []int, limit time.Duration) {
 	b.watched = append(b.watched[:0], unix.PollFd{Fd: int32(b.fd), Events: unix.POLLIN})
 	for _, fd := range descriptors {
 		b.watched = append(b.watched, unix.PollFd{Fd: int32(fd), Events: unix.POLLIN})
 	}
-	timeout := unix.NsecToTimespec(int64(limit))
-	_, _ = unix.Ppoll(b.watched, &timeout, nil) // an interruption is just an early waking
+	if b.poll(limit) {
+		b.poll(min(limit, brokenNap))
+	}
 	if b.watched[0].Revents != 0 {
 		var count [8]byte
 		_, _ = unix.Read(b.fd, count[:])
 	}
+}
+
+// poll sleeps once. It stops watching descriptors that are broken, and reports whether there were any.
+func (b *Bell) poll(limit time.Duration) (broken bool) {
+	timeout := unix.NsecToTimespec(int64(limit))
+	_, _ = unix.Ppoll(b.watched, &timeout, nil) // an interruption is just an early waking
+	for i := range b.watched {
+		if w := &b.watched[i]; w.Revents&(unix.POLLERR|unix.POLLHUP|unix.POLLNVAL) != 0 {
+			w.Fd, broken = -1, true
+		}
+	}
+	return broken
 }
 
 // Close frees the bell, once nobody waits on it.

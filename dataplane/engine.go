@@ -2,6 +2,7 @@ package dataplane
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -30,6 +31,7 @@ type Engine struct {
 	workers    []*Worker
 	plan       atomic.Pointer[Plan]
 	publishing sync.Mutex
+	traces     atomic.Uint32 // how many have been started
 
 	threads  sync.WaitGroup
 	mode     sync.RWMutex // held to change threaded, and shared by visits
@@ -41,6 +43,9 @@ type Engine struct {
 // [Engine.Start], [Engine.Settle] or [Worker.Step].
 func New(o Options) (*Engine, error) {
 	workers, size := cmp.Or(o.Workers, 1), cmp.Or(o.VectorSize, vector.Size)
+	if o.Pool == nil {
+		return nil, errors.New("an engine needs a pool")
+	}
 	if workers < 1 || workers > MaxWorkers {
 		return nil, fmt.Errorf("there can be 1 to %d workers, not %d", MaxWorkers, workers)
 	}
@@ -99,6 +104,9 @@ func (e *Engine) Publish(p *Plan) {
 	p.previous = nil
 	previous := e.plan.Swap(p)
 	e.VisitAll(func(*Worker) {})
+	if previous.losesNodesTo(p) { // only now can no worker queue anything more for them
+		e.VisitAll((*Worker).disownQueued)
+	}
 	previous.releaseUnless(p)
 }
 

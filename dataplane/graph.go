@@ -81,6 +81,9 @@ type arc struct {
 
 // validate resolves the graph, or says all that is wrong with it.
 func (g *Graph) validate() ([]*vertex, error) {
+	if len(g.specs) > maxNodes {
+		return nil, fmt.Errorf("a graph has at most %d nodes, not %d", maxNodes, len(g.specs))
+	}
 	var faults []error
 	fault := func(node string, err error) {
 		if err != nil {
@@ -104,6 +107,9 @@ func (g *Graph) validate() ([]*vertex, error) {
 	for i, m := range g.members {
 		if byName[m.node] == nil {
 			fault(m.node, fmt.Errorf("it joins chain %q but is not in the graph", m.chain.Name))
+		}
+		if m.rank <= 0 {
+			fault(m.node, fmt.Errorf("its rank in chain %q must be above 0", m.chain.Name))
 		}
 		if previous := g.members[max(i-1, 0)]; i > 0 && previous.chain == m.chain && previous.rank == m.rank {
 			fault(m.node, fmt.Errorf("rank %d of chain %q is taken by %q", m.rank, m.chain.Name, previous.node))
@@ -145,6 +151,8 @@ func (v *vertex) check() error {
 	switch edges := len(v.Edges) + len(v.hooks); {
 	case v.Name == "":
 		return errors.New("it has no name")
+	case v.Kind > Output:
+		return fmt.Errorf("there is no kind %d", v.Kind)
 	case v.New == nil:
 		return errors.New("it has no New function")
 	case len(v.Edges) == 0:

@@ -9,7 +9,6 @@ type ledger struct {
 	timed          time.Duration
 	panics         uint64
 	faults         [faultKinds]*tally
-	held           *Queue
 	tallies        map[string]*tally // by label; workers reach them only through pointers
 }
 
@@ -30,7 +29,7 @@ const (
 	faultKinds
 )
 
-func newLedger(holds int) *ledger {
+func newLedger() *ledger {
 	l := &ledger{tallies: map[string]*tally{}}
 	for fault, reason := range [faultKinds]string{
 		panicked:        "node panicked",
@@ -40,9 +39,6 @@ func newLedger(holds int) *ledger {
 		queueFull:       "queue full",
 	} {
 		l.faults[fault] = l.tally(Drop(reason))
-	}
-	if holds > 0 {
-		l.held = NewQueue(holds)
 	}
 	return l
 }
@@ -73,10 +69,20 @@ func (l *ledger) begin() time.Duration {
 }
 
 func (l *ledger) end(began time.Duration, packets int) {
+	if began != 0 {
+		l.sample(time.Since(epoch)-began, packets)
+	}
 	l.calls++
 	l.packets += uint64(packets)
-	if began != 0 {
-		l.timed += time.Since(epoch) - began
-		l.timedPackets += uint64(packets)
+}
+
+// sample counts a timed call once for each call that it stands for. Otherwise the first calls,
+// which take the page faults, would weigh in the mean many times over.
+func (l *ledger) sample(took time.Duration, packets int) {
+	weight := 1
+	if l.calls >= alwaysTimed {
+		weight = sampleEvery
 	}
+	l.timed += time.Duration(weight) * took
+	l.timedPackets += uint64(weight * packets)
 }

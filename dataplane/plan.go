@@ -3,6 +3,9 @@ package dataplane
 import (
 	"errors"
 	"fmt"
+	"log/slog"
+	"math"
+	"runtime/debug"
 
 	"weft/vector"
 )
@@ -12,17 +15,24 @@ type Plan struct {
 	slots     []slot
 	ids       map[string]nodeID
 	instances []*instance
+	log       *slog.Logger
 	previous  *Plan // until this one is published or discarded
 }
 
 // nodeID names a node in a queue. It stays the same from plan to plan.
 type nodeID uint16
 
+const (
+	noNode nodeID = math.MaxUint16
+	// maxNodes leaves ids for two plans that have no node in common.
+	maxNodes = math.MaxUint16 / 2
+)
+
 // instance is one worker's part of a plan.
 type instance struct {
 	steps   []step
 	ready   []uint64 // a bit for each step that has rows pending
-	byID    []*step
+	byID    []*step  // without the inputs, which cannot be given rows
 	inputs  []*step
 	tickers []*step
 	wakeOn  []int
@@ -36,6 +46,7 @@ type step struct {
 	*ledger
 	pending vector.Mask
 	exits   []exit
+	held    *Queue // nil unless the node declares room
 	index   int
 	loops   *step // the node to go back to, if this step is the end of its loop
 	vertex  *vertex
@@ -57,7 +68,7 @@ func (e *Engine) Plan(g *Graph) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Plan{previous: e.plan.Load(), slots: order(vertices)}
+	p := &Plan{previous: e.plan.Load(), slots: order(vertices), log: e.log}
 	p.number(vertices)
 	for _, w := range e.workers {
 		if err := p.instantiate(w); err != nil {
@@ -88,6 +99,16 @@ func (p *Plan) number(vertices []*vertex) {
 	}
 }
 
+// losesNodesTo reports whether any of the plan's nodes is missing from the next.
+func (p *Plan) losesNodesTo(next *Plan) bool {
+	for name := range p.ids {
+		if _, stays := next.ids[name]; !stays {
+			return true
+		}
+	}
+	return false
+}
+
 func (p *Plan) instantiate(w *Worker) error {
 	previous := p.previous.instances[w.index]
 	in := newInstance(len(p.slots))
@@ -102,9 +123,16 @@ func (p *Plan) instantiate(w *Worker) error {
 			s.loops, loopEnds[slot.vertex] = in.byID[slot.id], s
 			continue
 		}
-		in.byID[slot.id], highest = s, max(highest, int(slot.id)+1)
+		if highest = max(highest, int(slot.id)+1); slot.Kind != Input {
+			in.byID[slot.id] = s
+		}
 		if s.ledger = previous.ledgers[slot.Name]; s.ledger == nil {
-			s.ledger = newLedger(slot.Holds)
+			s.ledger = newLedger()
+		}
+		if old := previous.node(slot.id); old != nil && old.vertex.Holds == slot.Holds {
+			s.held = old.held
+		} else if slot.Holds > 0 {
+			s.held = NewQueue(slot.Holds)
 		}
 		in.ledgers[slot.Name] = s.ledger
 		setup := &Setup{Worker: w.index, Workers: len(w.engine.workers), Seed: w.engine.seed,
@@ -170,6 +198,14 @@ func (in *instance) wire(s *step, loopEnds map[*vertex]*step) {
 	}
 }
 
+// node returns the step that takes rows queued under the id, or nil.
+func (in *instance) node(id nodeID) *step {
+	if int(id) >= len(in.byID) {
+		return nil
+	}
+	return in.byID[id]
+}
+
 // nodes yields the steps that are nodes, in running order.
 func (in *instance) nodes(yield func(*step) bool) {
 	for i := range in.steps {
@@ -187,8 +223,18 @@ func (p *Plan) releaseUnless(other *Plan) {
 	for i, in := range p.instances {
 		for key, state := range in.states {
 			if _, shared := other.instances[i].states[key]; !shared {
-				state.Release()
+				p.release(key, state)
 			}
 		}
 	}
+}
+
+// release contains a panic, which would otherwise leave a change half made.
+func (p *Plan) release(name string, state State) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			p.log.Error("state panicked on release", "state", name, "cause", cause, "stack", string(debug.Stack()))
+		}
+	}()
+	state.Release()
 }

@@ -149,6 +149,8 @@ func (w *Worker) enqueue(s *step, x *exit, r Row) bool {
 		owner := int(b.owner[r]) % len(w.inbox)
 		q = w.engine.workers[owner].inbox[w.index]
 		w.handed |= 1 << owner
+	} else if !s.canHold() {
+		return false
 	}
 	entry := q.reserve()
 	if entry == nil {

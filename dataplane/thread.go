@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -19,16 +20,22 @@ const (
 // Start runs each worker on a thread of its own. Worker i is pinned to cpus[i]; with no CPUs given,
 // none is pinned.
 func (e *Engine) Start(cpus []int) error {
-	if err := e.launch(cpus); err != nil {
-		e.Stop()
-		return err
+	e.mode.Lock()
+	defer e.mode.Unlock()
+	if e.threaded {
+		return errors.New("the workers are already running")
 	}
-	return nil
+	if len(cpus) > 0 && (len(cpus) < len(e.workers) || slices.Min(cpus) < 0) {
+		return fmt.Errorf("cannot pin %d workers to CPUs %v", len(e.workers), cpus)
+	}
+	err := e.launch(cpus)
+	if err != nil {
+		e.halt()
+	}
+	return err
 }
 
 func (e *Engine) launch(cpus []int) (err error) {
-	e.mode.Lock()
-	defer e.mode.Unlock()
 	e.threaded = true
 	e.stopping.Store(false)
 	for _, w := range e.workers {
@@ -59,6 +66,10 @@ func pin(worker int, cpus []int) error {
 func (e *Engine) Stop() {
 	e.mode.Lock()
 	defer e.mode.Unlock()
+	e.halt()
+}
+
+func (e *Engine) halt() {
 	e.stopping.Store(true)
 	for _, w := range e.workers {
 		w.bell.Ring()

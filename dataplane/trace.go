@@ -17,12 +17,14 @@ const (
 	snapshotLen    = 128
 )
 
-// traceID numbers a traced packet, from 1.
+// traceID numbers a traced packet. Each trace has a range of its own, since packets of an earlier
+// one may still be held. 0 is a packet that is not traced.
 type traceID uint32
 
 // trace is what all workers share of a trace.
 type trace struct {
-	node    string // where packets are picked up; at every input if empty
+	node    string  // where packets are picked up; at every input if empty
+	base    traceID // its packets' ids follow this one
 	wanted  uint32
 	started atomic.Uint32
 	clock   atomic.Uint64 // orders steps across workers
@@ -72,7 +74,7 @@ func (e *Engine) StartTrace(node string, packets int) error {
 	if _, ok := e.plan.Load().ids[node]; node != "" && !ok {
 		return fmt.Errorf("there is no node %q in the graph", node)
 	}
-	shared := &trace{node: node, wanted: uint32(packets)}
+	shared := &trace{node: node, base: traceID(e.traces.Add(1) << 16), wanted: uint32(packets)}
 	for i := range e.workers {
 		t := &tracer{trace: shared, steps: make([]TraceStep, 0, (packets+MaxHops)*stepsPerPacket)}
 		e.Visit(i, func(w *Worker) { w.tracer = t })
@@ -100,6 +102,13 @@ func (e *Engine) Trace() (steps []TraceStep) {
 	return steps
 }
 
+// resume follows a row from a queue, if it belongs to this trace.
+func (t *tracer) resume(r Row, id traceID) {
+	if t.ids[r] = 0; id > t.base && id <= t.base+MaxTraced {
+		t.ids[r] = id
+	}
+}
+
 // enter opens a step for each traced row. It copies the packet now, since the node may give it away.
 func (t *tracer) enter(w *Worker, rows []Row) {
 	spec := &w.current.vertex.Spec
@@ -107,15 +116,18 @@ func (t *tracer) enter(w *Worker, rows []Row) {
 	for _, r := range rows {
 		if t.ids[r] == 0 && picksUp && t.started.Load() < t.wanted {
 			if id := t.started.Add(1); id <= t.wanted {
-				t.ids[r] = traceID(id)
+				t.ids[r] = t.base + traceID(id)
 			}
 		}
 		t.open[r] = nil
 		if t.ids[r] == 0 || len(t.steps) == cap(t.steps) {
 			continue
 		}
-		frame := w.batch.Frame(r)
-		t.steps = append(t.steps, TraceStep{Packet: int(t.ids[r]), Worker: w.index, Node: spec.Name,
+		var frame []byte
+		if b, memory := &w.batch, w.batch.Memory(0); b.Start[r] <= b.End[r] && int(b.End[r]) <= len(memory) {
+			frame = b.Frame(r) // a faulty node may have left any bounds, and this runs after its panic too
+		}
+		t.steps = append(t.steps, TraceStep{Packet: int(t.ids[r] - t.base), Worker: w.index, Node: spec.Name,
 			order: t.clock.Add(1), length: len(frame), describe: spec.Describe})
 		t.open[r] = &t.steps[len(t.steps)-1]
 		copy(t.open[r].snapshot[:], frame)

@@ -76,15 +76,47 @@ func (w *Worker) adopt() {
 		return
 	}
 	for s := range w.instance.nodes {
-		if s.held != nil && next.ledgers[s.vertex.Name] == nil {
-			s.held.Publish()
-			s.held.Drain(s.held.Len(), w.dropOrphan)
+		if heir := next.node(s.vertex.id); s.held != nil && (heir == nil || heir.held != s.held) {
+			w.bequeath(s.held, heir)
 		}
 	}
 	w.instance = next
 	for s := range next.nodes {
 		if s.Start != nil {
 			w.guard(s, func(*Worker) { s.Start() })
+		}
+	}
+}
+
+// bequeath passes held packets to a node's successor, if it has one, as far as that has room.
+func (w *Worker) bequeath(held *Queue, heir *step) {
+	held.Publish()
+	for range held.available() {
+		switch entry := held.take(); {
+		case heir == nil:
+			w.dropOrphan(&entry.Packet)
+		case heir.canHold():
+			*heir.held.reserve() = *entry
+		default:
+			w.batch.Buffers.Free(entry.Buffer)
+			w.totals.Dropped++
+			heir.faults[queueFull].packets++
+		}
+	}
+}
+
+func (s *step) canHold() bool {
+	return s.held != nil && int(s.held.tail-s.held.head) < s.vertex.Holds
+}
+
+// disownQueued marks the packets that wait for a node that has left the graph, since a later plan
+// may give its id to another.
+func (w *Worker) disownQueued() {
+	for _, q := range w.inbox {
+		for i := range q.available() {
+			if entry := q.at(q.head + uint32(i)); w.instance.node(entry.node) == nil {
+				entry.node = noNode
+			}
 		}
 	}
 }
@@ -107,18 +139,17 @@ func (w *Worker) load(q *Queue) bool {
 		w.adopt()
 	}
 	b.length, b.depth, w.busy = 0, 0, true
-	byID := w.instance.byID
 	for range n {
 		entry := q.take()
-		if int(entry.node) >= len(byID) || byID[entry.node] == nil {
+		r, s := Row(b.length), w.instance.node(entry.node)
+		if s == nil {
 			w.dropOrphan(&entry.Packet)
 			continue
 		}
-		r, s := Row(b.length), byID[entry.node]
 		b.Append(&entry.Packet)
 		b.hops[r], b.depth = entry.hops, max(b.depth, entry.hops)
 		if w.tracer != nil {
-			w.tracer.ids[r] = entry.trace
+			w.tracer.resume(r, entry.trace)
 		}
 		s.pending.Add(r)
 		w.instance.markReady(s)
