@@ -2,6 +2,7 @@ package control
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"iter"
@@ -59,20 +60,20 @@ type Tx struct {
 	Position Position
 
 	dir    string
-	edited []bool
+	edited map[int]Position // the parts that are copies, with the command that last asked for each
 }
 
 func newTx(base *Config, dir string) *Tx {
-	return &Tx{Config: &Config{slices.Clone(base.parts)}, dir: dir, edited: make([]bool, len(base.parts))}
+	return &Tx{Config: &Config{slices.Clone(base.parts)}, dir: dir, edited: map[int]Position{}}
 }
 
 // Edit returns the settings of type S, to be changed.
 func Edit[S Settings](tx *Tx) S {
 	settings, i := find[S](tx.Config)
-	if tx.edited[i] {
-		return settings
+	if _, copied := tx.edited[i]; !copied {
+		tx.parts[i] = settings.Clone()
 	}
-	tx.parts[i], tx.edited[i] = settings.Clone(), true
+	tx.edited[i] = tx.Position
 	return Read[S](tx.Config)
 }
 
@@ -95,5 +96,22 @@ func (p Position) Wrap(err error) error {
 	if p.File == "" || err == nil {
 		return err
 	}
-	return fmt.Errorf("%s:%d: %w", p.File, p.Line, err)
+	return &placedError{p, err}
 }
+
+// orWrap is for an error that was found after its command had run. If the error does not say which
+// that was, p is the last that it can have been.
+func (p Position) orWrap(err error) error {
+	if _, placed := errors.AsType[*placedError](err); placed || p.File == "" || err == nil {
+		return err
+	}
+	return p.Wrap(fmt.Errorf("here or earlier: %w", err))
+}
+
+type placedError struct {
+	Position
+	cause error
+}
+
+func (e *placedError) Error() string { return fmt.Sprintf("%s:%d: %v", e.File, e.Line, e.cause) }
+func (e *placedError) Unwrap() error { return e.cause }

@@ -108,8 +108,9 @@ func (l *Language) read(script Script, base func() *Config) (*reading, error) {
 	r.script(script.Name, script.Text)
 	if r.tx != nil && len(r.faults) < maxErrors {
 		for i, part := range r.tx.parts {
-			if sealer, ok := part.(Sealer); ok && r.tx.edited[i] {
-				r.fault(sealer.Seal())
+			position, edited := r.tx.edited[i]
+			if sealer, ok := part.(Sealer); ok && edited {
+				r.fault(position.orWrap(contain(sealer.Seal)))
 			}
 		}
 	}
@@ -153,7 +154,7 @@ func (r *reading) line(line string, position Position) (err error) {
 			r.tx = newTx(r.base(), r.dir)
 		}
 		r.tx.Position = position
-		return c.Change(r.tx, &r.args)
+		return contain(func() error { return c.Change(r.tx, &r.args) })
 	case c.Run == nil:
 		return r.include(r.args.Text("file"))
 	case len(r.actions) == maxActions:

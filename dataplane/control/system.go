@@ -42,7 +42,12 @@ func NewSystem(features []Feature, options dataplane.Options) (*System, error) {
 	}
 	s := &System{Engine: engine, language: language, options: options}
 	s.running.Store(&Running{Config: language.empty})
-	return s, s.commit(language.empty)
+	if err := s.commit(language.empty); err != nil {
+		s.logPanic(err)
+		engine.Close()
+		return nil, err
+	}
+	return s, nil
 }
 
 // Running returns what the workers run now.
@@ -67,7 +72,8 @@ func (o Output) Print(result command.Result) error {
 
 // Execute runs a script. Its changes are one transaction: all take effect, or none. Its other
 // commands, such as show, then run in order.
-func (s *System) Execute(ctx context.Context, script Script, out Output) error {
+func (s *System) Execute(ctx context.Context, script Script, out Output) (err error) {
+	defer func() { s.logPanic(err) }()
 	r, err := s.transact(script)
 	if err != nil {
 		return err
@@ -76,10 +82,13 @@ func (s *System) Execute(ctx context.Context, script Script, out Output) error {
 		return out.Print(command.Done())
 	}
 	for _, a := range r.actions {
-		result, err := a.command.Run(s.call(ctx), a.args)
-		if err == nil {
-			err = cmp.Or(out.Print(result), ctx.Err())
-		}
+		err := contain(func() error { // printing too, since a result may be made as it is written
+			result, err := a.command.Run(s.call(ctx), a.args)
+			if err != nil {
+				return err
+			}
+			return cmp.Or(out.Print(result), ctx.Err())
+		})
 		if err != nil && r.tx != nil {
 			err = fmt.Errorf("%w (the script's changes have taken effect)", err)
 		}
@@ -116,7 +125,7 @@ func (s *System) transact(script Script) (*reading, error) {
 	if err != nil || r.tx == nil {
 		return r, err
 	}
-	return r, s.commit(r.tx.Config)
+	return r, r.tx.Position.orWrap(s.commit(r.tx.Config))
 }
 
 // commit builds a configuration and publishes it, or undoes all that it did.
@@ -131,12 +140,12 @@ func (s *System) commit(config *Config) error {
 	}
 	defer func() {
 		for _, undo := range slices.Backward(b.undo) {
-			undo()
+			s.surely(undo)
 		}
 	}()
 	for _, f := range s.language.features {
 		if f.Build != nil {
-			if err := f.Build(b); err != nil {
+			if err := contain(func() error { return f.Build(b) }); err != nil {
 				return err
 			}
 		}
@@ -150,7 +159,7 @@ func (s *System) commit(config *Config) error {
 	done := b.done
 	b.Previous, b.Graph, b.undo, b.done = nil, nil, nil, nil // a node that kept b must not keep the past
 	for _, do := range done {
-		do()
+		s.surely(do)
 	}
 	return nil
 }
@@ -164,6 +173,7 @@ func (s *System) refresh() {
 		defer s.changing.Unlock()
 		s.refreshing.Store(false)
 		if err := s.commit(s.Running().Config); err != nil && !s.closed {
+			s.logPanic(err)
 			s.options.Log.Error("cannot follow a change of device", "cause", err)
 		}
 	}()
@@ -195,9 +205,11 @@ func (s *System) Suggest(ctx context.Context, words []string) ([]command.Suggest
 			if names == nil {
 				continue
 			}
-			for _, name := range names(s.call(ctx)) {
-				suggestions = append(suggestions, command.Suggestion{Word: name, Value: value.Value, Type: value.Type})
-			}
+			s.surely(func() {
+				for _, name := range names(s.call(ctx)) {
+					suggestions = append(suggestions, command.Suggestion{Word: name, Value: value.Value, Type: value.Type})
+				}
+			})
 		}
 	}
 	return suggestions, err
