@@ -23,7 +23,7 @@ func (g *Grammar) Add(syntax, help string) error {
 	if g.byVerb == nil {
 		g.byVerb = map[string][]int{}
 	}
-	verb := terms[0].keyword
+	verb := strings.ToLower(terms[0].keyword)
 	g.byVerb[verb] = append(g.byVerb[verb], len(g.commands))
 	g.commands, g.helps = append(g.commands, terms), append(g.helps, help)
 	return nil
@@ -31,6 +31,9 @@ func (g *Grammar) Add(syntax, help string) error {
 
 // Match returns the number of the command that takes every one of the words, and fills args.
 func (g *Grammar) Match(words []string, args *Args) (command int, err error) {
+	if len(words) == 0 {
+		return 0, g.survey(nil).complaint()
+	}
 	m := matcher{words: words, args: args}
 	for _, command := range g.byVerb[strings.ToLower(words[0])] {
 		args.values = args.values[:0]

@@ -32,6 +32,9 @@ func Split(words []string, line string) ([]string, error) {
 			}
 			word, _ := strconv.Unquote(quoted) // QuotedPrefix has checked it
 			words, line = append(words, word), line[len(quoted):]
+			if line != "" && strings.IndexFunc(line, endsWord) != 0 {
+				return nil, errors.New("a closing quote must end its word")
+			}
 		default:
 			end := strings.IndexFunc(line, endsWord)
 			if end < 0 {
@@ -72,7 +75,7 @@ type Lines struct {
 // NewLines starts reading a script. It may have a byte order mark, and any kind of line end.
 func NewLines(r io.Reader) *Lines {
 	scanner := bufio.NewScanner(transform.NewReader(r, textunicode.BOMOverride(transform.Nop)))
-	scanner.Buffer(nil, MaxLine)
+	scanner.Buffer(nil, MaxLine+len("\r\n"))
 	scanner.Split(scanLine)
 	return &Lines{scanner: scanner}
 }
@@ -80,16 +83,16 @@ func NewLines(r io.Reader) *Lines {
 // Next returns the next line, or [io.EOF].
 func (l *Lines) Next() (string, error) {
 	l.Number++
-	if l.scanner.Scan() && l.scanner.Err() == nil { // a failed read must not pass off half a line
-		return l.scanner.Text(), nil
-	}
+	scanned := l.scanner.Scan()
 	switch err := l.scanner.Err(); {
-	case errors.Is(err, bufio.ErrTooLong):
+	case errors.Is(err, bufio.ErrTooLong), len(l.scanner.Bytes()) > MaxLine:
 		return "", fmt.Errorf("the line is longer than %d bytes", MaxLine)
-	case err != nil:
+	case err != nil: // a failed read must not pass off half a line
 		return "", err
+	case !scanned:
+		return "", io.EOF
 	}
-	return "", io.EOF
+	return l.scanner.Text(), nil
 }
 
 // scanLine also ends a line at a lone CR, or a comment could swallow a whole file.

@@ -54,7 +54,8 @@ func (m *matcher) options(branches [][]term, at int) (end int) {
 }
 
 func (m *matcher) keyword(t *term, at int, nested bool) bool {
-	if at < len(m.words) && strings.EqualFold(m.words[at], t.keyword) {
+	// The lengths keep out letters such as ſ, which fold to ASCII ones.
+	if at < len(m.words) && len(m.words[at]) == len(t.keyword) && strings.EqualFold(m.words[at], t.keyword) {
 		if nested {
 			m.args.values = append(m.args.values, Value{Text: t.keyword})
 		}

@@ -2,14 +2,19 @@ package command
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
 	"iter"
 	"reflect"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
+	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
 )
 
 // Result is what a command has to say, in two forms. Either may be produced as it is written.
@@ -20,7 +25,32 @@ type Result struct {
 
 // Document is a result whose JSON is that of a value.
 func Document[T any](value T, text func(io.Writer) error) Result {
-	return Result{Text: text, JSON: func(w io.Writer) error { return json.NewEncoder(w).Encode(value) }}
+	return Result{Text: text, JSON: func(w io.Writer) error {
+		encoded, err := encode(&value)
+		if err == nil {
+			_, err = w.Write(append(encoded, '\n'))
+		}
+		return err
+	}}
+}
+
+// encode returns JSON that cannot drive a terminal. Package json escapes only ASCII's first controls.
+func encode[T any](value *T) ([]byte, error) {
+	encoded, err := json.Marshal(value)
+	if !slices.ContainsFunc(encoded, func(b byte) bool { return b > '~' }) {
+		return encoded, err
+	}
+	var escaped []byte
+	for _, c := range string(encoded) {
+		if unicode.IsPrint(c) {
+			escaped = utf8.AppendRune(escaped, c)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, c) {
+			escaped = fmt.Appendf(escaped, `\u%04x`, unit)
+		}
+	}
+	return escaped, nil
 }
 
 // Done is the result of a command that has nothing to say.
@@ -44,7 +74,7 @@ func writeArray[T any](w io.Writer, rows iter.Seq[T]) error {
 	out.WriteByte('[')
 	separator := ""
 	for row := range rows {
-		encoded, err := json.Marshal(&row)
+		encoded, err := encode(&row)
 		if err != nil {
 			return err
 		}
@@ -92,19 +122,20 @@ func writeTable[T any](w io.Writer, rows iter.Seq[T]) error {
 	return out.Flush()
 }
 
+// cell returns a value as text that keeps to its own row and column.
 func cell(v reflect.Value) string {
+	var text string
 	switch value := v.Interface().(type) {
 	case float64:
 		return fmt.Sprintf("%.2f", value)
 	case time.Time:
-		return value.Format("2006-01-02T15:04:05.000Z")
+		return value.UTC().Format("2006-01-02T15:04:05.000Z")
 	case []string:
-		return cell(reflect.ValueOf(strings.Join(value, ", ")))
+		text = strings.Join(value, ", ")
 	case string:
-		if value == "" {
-			return "-"
-		}
-		return Printable(value)
+		text = value
+	default:
+		text = fmt.Sprint(value)
 	}
-	return fmt.Sprint(v)
+	return cmp.Or(Printable(strings.ReplaceAll(text, "\n", " ")), "-")
 }
