@@ -60,13 +60,13 @@ func NewReader(file io.Reader) (*Reader, error) {
 	if start, _ := r.in.Peek(len(magicGzip)); string(start) == magicGzip {
 		unzipped, err := gzip.NewReader(r.in)
 		if err != nil {
-			return nil, err
+			return nil, cut(err)
 		}
 		r.in = bufio.NewReaderSize(unzipped, bufferSize)
 	}
 	start, err := r.in.Peek(4)
 	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, err
+		return nil, cut(err)
 	}
 	for _, r.swapped = range []bool{false, true} {
 		if len(start) < 4 {
