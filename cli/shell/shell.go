@@ -13,11 +13,14 @@ import (
 	"strings"
 
 	"github.com/reeflective/readline"
+	"golang.org/x/term"
 
 	"weft/cli/command"
 	"weft/cli/socket"
 	"weft/dataplane/control"
 )
+
+const prompt = "weft# "
 
 // Run reads and runs commands until the user leaves.
 func Run(client *socket.Client, dir string, out control.Output) error {
@@ -57,7 +60,10 @@ func Run(client *socket.Client, dir string, out control.Output) error {
 
 func newEditor(client *socket.Client) (*readline.Shell, error) {
 	editor := readline.NewShell()
-	editor.Prompt.Primary(func() string { return "weft# " })
+	editor.Prompt.Primary(func() string {
+		makeRoom(len(prompt) + editor.Line().Len())
+		return prompt
+	})
 	editor.Completer = func(line []rune, cursor int) readline.Completions { return complete(client, string(line[:cursor])) }
 	editor.Keymap.Register(map[string]func(){"weft-help": func() {
 		var help strings.Builder
@@ -78,6 +84,17 @@ func newEditor(client *socket.Client) (*readline.Shell, error) {
 	return editor, errors.Join(
 		editor.Config.Bind("emacs", "?", "weft-help", false),
 		editor.Config.Bind("vi-insert", "?", "weft-help", false),
+		// The library discards keys that arrive together with the terminal's answer, as they do over a slow link.
+		editor.Config.Set("cursor-position-probe", false),
 		editor.Config.Set("menu-complete-display-prefix", true), // or Tab would pick the first of several words unseen
 		editor.Config.Set("completion-ignore-case", true))
+}
+
+// makeRoom scrolls until a line of this length fits below the cursor, with a row to spare. The editor
+// does not know when it is at the foot of the screen, and would write over the last output.
+func makeRoom(length int) {
+	if width, height, err := term.GetSize(int(os.Stdout.Fd())); err == nil && width > 0 && height > 1 {
+		rows := min(length/width+1, height-1)
+		fmt.Printf("%s\x1b[%dA", strings.Repeat("\x1bD", rows), rows) // down, scrolling if need be, and up again
+	}
 }

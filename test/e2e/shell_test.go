@@ -1,18 +1,20 @@
 package e2e
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 
 	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
+
+	"weft/test/needs"
 )
 
 const (
@@ -49,18 +51,14 @@ func (d *daemon) shell(home string) *terminal {
 	return term
 }
 
-// listen gathers the output, and like any terminal says where the cursor is when asked.
+// listen gathers the output. It never says where the cursor is: a shell that asks would lose keys.
 func (term *terminal) listen() {
 	defer close(term.ended)
-	var all []byte
-	for chunk, answered := make([]byte, 4096), 0; ; {
+	for chunk := make([]byte, 4096); ; {
 		n, err := term.pty.Read(chunk)
 		if err != nil {
 			_ = term.shell.Wait() // its status is kept
 			return
-		}
-		for all = append(all, chunk[:n]...); answered < bytes.Count(all, []byte("\x1b[6n")); answered++ {
-			fmt.Fprint(term.pty, "\x1b[1;7R")
 		}
 		term.mutex.Lock()
 		term.output = append(term.output, chunk[:n]...)
@@ -72,7 +70,7 @@ func (term *terminal) listen() {
 func (term *terminal) text() string {
 	term.mutex.Lock()
 	defer term.mutex.Unlock()
-	return regexp.MustCompile(`\x1b\[[0-9;? ]*[A-Za-z]`).ReplaceAllString(string(term.output), "")
+	return regexp.MustCompile(`\x1b(\[[0-9;? ]*)?[A-Za-z]`).ReplaceAllString(string(term.output), "")
 }
 
 // press types keys, and waits for these texts to appear in this order.
@@ -181,4 +179,38 @@ func TestShellTakesLinesTypedAhead(t *testing.T) {
 	_, err := term.pty.WriteString("show packets" + enter + "show interface" + enter)
 	must(t, err)
 	term.await("IN_USE", "RECEIVED", "RX_PACKETS")
+}
+
+// Only a real terminal shows what is left on the screen.
+func TestShellWritesOverNothingAtTheFootOfTheScreen(t *testing.T) {
+	t.Parallel()
+	needs.Programs(t, "tmux")
+	d, home := start(t, offline("", "")), openDir(t)
+	tmux := func(args ...string) string {
+		t.Helper()
+		c := exec.CommandContext(patiently(t), "tmux", append([]string{"-f", os.DevNull, "-S", filepath.Join(home, "tmux")}, args...)...)
+		launch{env: []string{"HOME=" + home, "INPUTRC=" + os.DevNull}}.prepare(c)
+		out, err := c.Output()
+		must(t, err)
+		return string(out)
+	}
+	awaitScreen := func(end string) {
+		t.Helper()
+		eventually(t, func() error {
+			if screen := tmux("capture-pane", "-p"); !strings.HasSuffix(strings.TrimSpace(screen), end) {
+				return fmt.Errorf("the screen does not end in %q:\n%s", end, screen)
+			}
+			return nil
+		})
+	}
+	tmux("new-session", "-d", "-x", "60", "-y", "8", binary, "ctl", "--socket", d.Socket)
+	defer tmux("kill-server")
+	awaitScreen("weft#")
+	tmux("send-keys", "show config", "Enter")
+	config := slices.Collect(strings.Lines(d.ctl("show config").succeeds()))
+	last := config[len(config)-1]
+	awaitScreen(last + "weft#")
+	const long = "firewall add permit from lan to wan proto tcp dport 443 name web"
+	tmux("send-keys", long, "Enter")
+	awaitScreen(last + (prompt + long)[:60] + "\n" + (prompt + long)[60:] + "\nweft#")
 }
