@@ -11,7 +11,7 @@ test:
 	@skips=$$(mktemp); trap 'rm -f "$$skips"' EXIT; \
 	WEFT_SKIPS="$$skips" go test -count=1 -timeout 15m $(TESTFLAGS) ./... || exit 1; \
 	if [ -s "$$skips" ]; then \
-		echo "skipped: $$(sort -u "$$skips" | paste -s -d ';' - | sed 's/;/; /g')"; \
+		sort -u "$$skips" | awk '{ printf "%s%s", $$1 == lack ? ", " : (NR == 1 ? "skipped:" : ";") " for lack of " $$1 ": ", $$2; lack = $$1 } END { print "" }'; \
 		[ -z "$(NO_SKIPS)" ]; \
 	fi
 

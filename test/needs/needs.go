@@ -44,7 +44,7 @@ func skip(t *testing.T, lack string) {
 		}
 		defer notes.Close()
 		test, _, _ := strings.Cut(t.Name(), "/")
-		fmt.Fprintf(notes, "%s (needs %s)\n", test, lack)
+		fmt.Fprintln(notes, lack, test)
 	}
 	t.Skip("it needs", lack)
 }
