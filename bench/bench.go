@@ -22,19 +22,31 @@ import (
 type Scenario struct {
 	Name, Help string
 	workload   func(*rand.Rand) workload
-	brief      bool // its point is the loading, so few packets follow
+	timing     func(*run, settings) []float64 // of the rounds; the steady state if nil
+	onRequest  bool                           // it runs only if it is named
+	brief      bool                           // its point is the loading, so few packets follow
 }
 
 // Scenarios lists them all.
 func Scenarios() []Scenario {
 	const stateful = "firewall add permit from lan src 10.0.0.0/8\n"
+	const carrier = "nat44 add address 198.19.0.0/24\nset conntrack limit 10000000\n"
+	const gateway = "nat44 add address 198.19.0.1 - 198.19.0.64\nset interface nat44 in lan out wan\n"
 	return []Scenario{
 		{Name: "ip4-1k", Help: "1,000 routes", workload: routing(1000, false)},
 		{Name: "ip4-1m", Help: "1M routes of Internet-like lengths, random destinations", workload: routing(1_000_000, false)},
 		{Name: "ip6-200k", Help: "200k IPv6 routes", workload: routing(200_000, true)},
+		{Name: "acl-10", Help: "10 stateless 5-tuple rules", workload: accessList(10)},
 		{Name: "acl-1k", Help: "1,000 stateless 5-tuple rules", workload: accessList(1000)},
+		{Name: "acl-10k", Help: "10,000 stateless 5-tuple rules", workload: accessList(10_000)},
+		{Name: "blocklist-1m", Help: "one rule with a set of 1M prefixes, which no packet is in", workload: blocklist(1_000_000)},
 		{Name: "firewall-10k", Help: "10k established UDP flows", workload: flows(10_000, stateful)},
 		{Name: "firewall-1m", Help: "1M established UDP flows", workload: flows(1_000_000, stateful)},
+		{Name: "nat-10k", Help: "10k established UDP flows through a NAT", workload: translated(flows(10_000, gateway))},
+		{Name: "nat-1m", Help: "1M established UDP flows through a NAT", workload: translated(flows(1_000_000, gateway))},
+		{Name: "nat-10m", Help: "10M established UDP flows through a NAT; see memory_mb", workload: translated(flows(10_000_000, gateway+carrier)), onRequest: true},
+		{Name: "nat-new", Help: "every packet opens a flow through a NAT, up to 1M", workload: translated(flows(1_000_000, gateway)), timing: (*run).timeOpening},
+		{Name: "nat-expire", Help: "1M translated flows expire at once; the cost is per flow, and see longest_step_us", workload: translated(flows(1_000_000, gateway)), timing: (*run).timeExpiry},
 		{Name: "routes-load", Help: "1M `ip route add` lines; see load_seconds and memory_mb", workload: routing(1_000_000, false), brief: true},
 	}
 }
@@ -81,7 +93,7 @@ func Command(features func() []control.Feature) *cobra.Command {
 func choose(names []string) (chosen []Scenario, err error) {
 	all := Scenarios()
 	if len(names) == 0 {
-		return all, nil
+		return slices.DeleteFunc(all, func(s Scenario) bool { return s.onRequest }), nil
 	}
 	for _, name := range names {
 		i := slices.IndexFunc(all, func(s Scenario) bool { return strings.EqualFold(s.Name, name) })

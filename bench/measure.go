@@ -25,6 +25,8 @@ type Result struct {
 	// Load is how long the configuration took to apply, and Memory what that and the flows added.
 	Load   float64 `json:"load_seconds"`
 	Memory float64 `json:"memory_mb"`
+	// Longest is the longest that a worker took over one round, where that is measured.
+	Longest float64 `json:"longest_step_us"`
 }
 
 // settings says how a scenario is run.
@@ -40,6 +42,11 @@ type run struct {
 	*control.System
 	wire wire
 	now  int64
+
+	// Of what has been timed.
+	sent    int
+	mallocs uint64
+	longest time.Duration
 }
 
 func (s settings) measure(scenario Scenario) (result Result, err error) {
@@ -50,7 +57,7 @@ func (s settings) measure(scenario Scenario) (result Result, err error) {
 		return result, err
 	}
 	defer pool.Close()
-	r := &run{wire: wire{frames: w.frames}, now: time.Now().UnixNano()}
+	r := &run{wire: wire{frames: w.frames, nat: w.nat}, now: time.Now().UnixNano()}
 	options := dataplane.Options{Pool: pool}
 	_, _ = rand.NewChaCha8([32]byte{byte(s.seed)}).Read(options.Seed[:]) // it cannot fail
 	if r.System, err = control.NewSystem(slices.Insert(s.features(), 0, r.wire.feature()), options); err != nil {
@@ -72,35 +79,84 @@ func (s settings) measure(scenario Scenario) (result Result, err error) {
 	}
 	// Flows must not come back in the order in which they were made.
 	rng.Shuffle(len(w.frames), func(i, j int) { w.frames[i], w.frames[j] = w.frames[j], w.frames[i] })
-	r.time(&result, s)
+	r.time(&result, s, scenario.timing)
 	if result.Delivered != 1 {
 		return result, fmt.Errorf("%s: only %.4f of the packets came out right", scenario.Name, result.Delivered)
 	}
 	return result, nil
 }
 
-func (r *run) time(result *Result, s settings) {
+func (r *run) time(result *Result, s settings, timing func(*run, settings) []float64) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	costs := make([]float64, s.rounds)
-	r.wire.right = 0
+	if r.wire.right, r.sent = 0, 0; timing == nil {
+		timing = (*run).timeSteady
+	}
+	costs := timing(r, s)
+	slices.Sort(costs)
+	result.Cost, result.Best, result.Worst = costs[len(costs)/2], costs[0], costs[len(costs)-1]
+	result.Allocs, result.Delivered = float64(r.mallocs)/float64(r.sent), float64(r.wire.right)/float64(r.sent)
+	result.Longest = float64(r.longest) / float64(time.Microsecond)
+}
+
+// round returns the cost of each of so many things, and counts the allocations meanwhile.
+func (r *run) round(things int, do func() time.Duration) float64 {
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	for i := range costs {
-		costs[i] = float64(r.send(s.packets)) / float64(s.packets)
-	}
+	spent := do()
 	runtime.ReadMemStats(&after)
-	slices.Sort(costs)
-	total := float64(s.rounds * s.packets)
-	result.Cost, result.Best, result.Worst = costs[len(costs)/2], costs[0], costs[len(costs)-1]
-	result.Allocs, result.Delivered = float64(after.Mallocs-before.Mallocs)/total, float64(r.wire.right)/total
+	r.mallocs += after.Mallocs - before.Mallocs
+	return float64(spent) / float64(things)
+}
+
+func (r *run) timeSteady(s settings) (costs []float64) {
+	for range s.rounds {
+		costs = append(costs, r.round(s.packets, func() time.Duration { return r.send(s.packets) }))
+	}
+	return costs
+}
+
+// timeOpening fills the tables again in each round. The kernel has already given them their memory,
+// as in a daemon that has been running for a while.
+func (r *run) timeOpening(s settings) (costs []float64) {
+	for range s.rounds {
+		r.expire()
+		costs = append(costs, r.round(len(r.wire.frames), func() time.Duration { return r.send(len(r.wire.frames)) }))
+	}
+	return costs
+}
+
+// timeExpiry reports the least of the rounds' longest steps, since the machine adds its own pauses.
+func (r *run) timeExpiry(s settings) (costs []float64) {
+	r.longest = time.Hour
+	for range s.rounds {
+		costs = append(costs, r.round(len(r.wire.frames), func() time.Duration {
+			all, longest := r.expire()
+			r.longest = min(r.longest, longest)
+			return all
+		}))
+		r.send(len(r.wire.frames))
+	}
+	return costs
+}
+
+// expire lets every flow time out, and steps the worker until it is idle.
+func (r *run) expire() (all, longest time.Duration) {
+	r.now += int64(time.Hour)
+	for worker, busy := r.Engine.Worker(0), true; busy; {
+		began := time.Now()
+		busy = worker.Step(r.now)
+		step := time.Since(began)
+		all, longest = all+step, max(longest, step)
+	}
+	return all, longest
 }
 
 // send steps the worker until it has taken so many packets. It returns the time spent outside the
 // devices: in every node from ethernet-input on, and in the engine and its timers.
 func (r *run) send(packets int) time.Duration {
 	worker := r.Engine.Worker(0)
-	r.wire.remaining, r.wire.spent = packets, 0
+	r.wire.remaining, r.wire.spent, r.sent = packets, 0, r.sent+packets
 	began := time.Now()
 	for r.wire.remaining > 0 {
 		// The clock runs as at 100 Mpps, so that flows expire on no machine, however slow.

@@ -14,6 +14,7 @@ import (
 // every frame that comes out, and keeps count of the time that this takes, which is not the graph's.
 type wire struct {
 	frames    []frame
+	nat       bool
 	next      int
 	remaining int
 	spent     time.Duration
@@ -75,7 +76,7 @@ func (e end) Transmit(b *dataplane.Batch, rows []dataplane.Row) {
 	began := time.Now()
 	for _, r := range rows {
 		b.Next[r] = iface.Sent
-		if f := &e.frames[e.from[b.Buffer[r].Slot()]]; !e.lan && forwarded(f.bytes[:f.length], b.Frame(r)) {
+		if f := &e.frames[e.from[b.Buffer[r].Slot()]]; !e.lan && e.forwarded(f.bytes[:f.length], b.Frame(r)) {
 			e.right++
 		}
 	}
@@ -83,7 +84,7 @@ func (e end) Transmit(b *dataplane.Batch, rows []dataplane.Row) {
 }
 
 // forwarded reports whether out is what a router makes of in.
-func forwarded(in, out []byte) bool {
+func (w *wire) forwarded(in, out []byte) bool {
 	if len(in) != len(out) {
 		return false
 	}
@@ -95,6 +96,13 @@ func forwarded(in, out []byte) bool {
 	if h.Type() == vector.TypeIP6 {
 		return bytes.Equal(in[:7], out[:7]) && out[7] == in[7]-1 && bytes.Equal(in[8:], out[8:])
 	}
-	return bytes.Equal(in[:8], out[:8]) && out[8] == in[8]-1 && out[9] == in[9] &&
-		(*vector.IP4)(out).Sum().Valid() && bytes.Equal(in[12:], out[12:])
+	if !bytes.Equal(in[:8], out[:8]) || out[8] != in[8]-1 || out[9] != in[9] || !(*vector.IP4)(out).Sum().Valid() {
+		return false
+	}
+	if !w.nat {
+		return bytes.Equal(in[12:], out[12:])
+	}
+	segment := out[vector.IP4Len:]
+	return out[12] == 198 && out[13] == 19 && bytes.Equal(in[16:20], out[16:20]) && bytes.Equal(in[22:26], out[22:26]) &&
+		vector.PseudoHeader(out, out[9], len(segment)).Add(segment).Valid()
 }

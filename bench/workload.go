@@ -44,7 +44,8 @@ type frame struct {
 type workload struct {
 	commands string
 	frames   []frame
-	flows    int // that the frames must open
+	nat      bool // their sources must come out translated
+	flows    int  // that the frames must open
 }
 
 // minFrames keeps a small table from being hit in an order that the CPU could learn.
@@ -69,11 +70,10 @@ func udpFrame(src, dst netip.AddrPort) (f frame) {
 	binary.BigEndian.PutUint16(segment[2:], dst.Port())
 	binary.BigEndian.PutUint16(segment[4:], uint16(len(segment)))
 	vector.PseudoHeader(packet, vector.ProtoUDP, len(segment)).Seal(segment, vector.UDPChecksum)
+	if sum := segment[vector.UDPChecksum:]; sum[0]|sum[1] == 0 { // that would mean none
+		sum[0], sum[1] = 0xff, 0xff
+	}
 	return f
-}
-
-func addr4(n uint32) netip.Addr {
-	return netip.AddrFrom4([4]byte(binary.BigEndian.AppendUint32(make([]byte, 0, 4), n)))
 }
 
 func between(rng *rand.Rand, low, high uint32) uint32 { return low + rng.Uint32N(high-low) }
@@ -94,7 +94,7 @@ type share struct{ length, perMille int }
 // internetTable returns distinct prefixes, in order.
 func internetTable(rng *rand.Rand, count int, six bool) []netip.Prefix {
 	shares := []share{{16, 15}, {17, 10}, {18, 15}, {19, 25}, {20, 45}, {21, 55}, {22, 115}, {23, 105}, {24, 615}}
-	address := func() netip.Addr { return addr4(between(rng, 11<<24, 198<<24)) }
+	address := func() netip.Addr { return vector.Addr4(between(rng, 11<<24, 198<<24)) }
 	if six {
 		shares = []share{{29, 30}, {32, 120}, {36, 40}, {40, 100}, {44, 110}, {46, 30}, {47, 40}, {48, 530}}
 		blocks := make([]netip.Prefix, 30000)
@@ -146,7 +146,7 @@ func accessList(rules int) func(*rand.Rand) workload {
 		pick := func(choices ...int) int { return choices[rng.IntN(len(choices))] }
 		var commands strings.Builder
 		for range rules {
-			src, dst, port := addr4(between(rng, 10<<24, 11<<24)), addr4(between(rng, 11<<24, 127<<24)), int(between(rng, 1, 60000))
+			src, dst, port := vector.Addr4(between(rng, 10<<24, 11<<24)), vector.Addr4(between(rng, 11<<24, 127<<24)), int(between(rng, 1, 60000))
 			fmt.Fprintf(&commands, "firewall add permit from lan proto udp src %v dst %v dport %d-%d stateless\n",
 				netip.PrefixFrom(src, pick(16, 20, 24, 28, 32)).Masked(), netip.PrefixFrom(dst, pick(16, 20, 24, 32)).Masked(),
 				port, port+pick(0, 0, 0, 100))
@@ -163,9 +163,33 @@ func flows(count int, commands string) func(*rand.Rand) workload {
 	return func(rng *rand.Rand) workload {
 		w := workload{commands: defaultRoute + commands, flows: count}
 		for range count {
-			src := netip.AddrPortFrom(addr4(between(rng, 10<<24|256, 10<<24|65536)), uint16(between(rng, 1024, 65536)))
-			w.frames = append(w.frames, udpFrame(src, netip.AddrPortFrom(addr4(between(rng, 11<<24, 127<<24)), 443)))
+			src := netip.AddrPortFrom(vector.Addr4(between(rng, 10<<24|256, 10<<24|65536)), uint16(between(rng, 1024, 65536)))
+			w.frames = append(w.frames, udpFrame(src, netip.AddrPortFrom(vector.Addr4(between(rng, 11<<24, 127<<24)), 443)))
 		}
+		return w
+	}
+}
+
+func translated(plain func(*rand.Rand) workload) func(*rand.Rand) workload {
+	return func(rng *rand.Rand) workload {
+		w := plain(rng)
+		w.nat = true
+		return w
+	}
+}
+
+func blocklist(members int) func(*rand.Rand) workload {
+	return func(rng *rand.Rand) (w workload) {
+		var commands strings.Builder
+		table := internetTable(rng, members, false)
+		for _, p := range table { // the first half of a network is listed, and the second is sent to
+			fmt.Fprintln(&commands, "firewall set add blocked", netip.PrefixFrom(p.Addr(), 25))
+		}
+		for range members {
+			dst := vector.Addr4(vector.Number4(table[rng.IntN(members)].Addr()) | between(rng, 128, 255))
+			w.frames = append(w.frames, udpFrame(netip.MustParseAddrPort("10.0.0.2:1000"), netip.AddrPortFrom(dst, 2000)))
+		}
+		w.commands = defaultRoute + commands.String() + "firewall default forward permit\nfirewall add deny dst set blocked stateless\n"
 		return w
 	}
 }

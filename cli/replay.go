@@ -2,11 +2,13 @@ package cli
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -25,6 +27,7 @@ type replay struct {
 	ins, outs, after    []string
 	workers, vectorSize int
 	trace               int
+	stateDir            string
 	asJSON, verify      bool
 }
 
@@ -48,6 +51,7 @@ func replayCommand(features Features) *cobra.Command {
 	f.IntVar(&r.workers, "workers", 1, "number of workers")
 	f.IntVar(&r.vectorSize, "vector-size", vector.Size, "most packets in a vector")
 	f.IntVar(&r.trace, "trace", 0, "trace the first `N` packets, for -e 'show trace'")
+	f.StringVar(&r.stateDir, "state-dir", "", "keep the log of NAT port blocks in this `directory`, and not only for the run")
 	f.BoolVar(&r.CheckMACs, "check-macs", false, "drop frames that are not for their interface's MAC")
 	f.BoolVar(&r.verify, "verify-checksums", false, "drop packets whose TCP, UDP or ICMP checksum is wrong")
 	addJSONFlag(c, &r.asJSON)
@@ -97,6 +101,10 @@ func (r *replay) run(ctx context.Context, features []control.Feature, config str
 		dataplane.Options{Pool: pool, Workers: r.workers, VectorSize: r.vectorSize})
 	if err != nil {
 		return err
+	}
+	if system.StateDir = r.stateDir; r.stateDir == "" { // it is made only if a feature needs it
+		system.StateDir = filepath.Join(os.TempDir(), "weft-replay-"+rand.Text())
+		defer func() { _ = os.RemoveAll(system.StateDir) }()
 	}
 	defer func() { err = errors.Join(err, system.Close()) }()
 	if err := r.configure(ctx, system, config); err != nil {

@@ -22,8 +22,8 @@ import (
 const defaultBuffers = 32768
 
 type daemon struct {
-	socket, group, cpus string
-	workers, buffers    int
+	socket, group, cpus, stateDir string
+	workers, buffers              int
 }
 
 func runCommand(features Features) *cobra.Command {
@@ -47,6 +47,7 @@ func runCommand(features Features) *cobra.Command {
 	c.Flags().StringVar(&d.group, "group", "", "let this `group` use the control socket too, with the daemon's powers")
 	c.Flags().IntVar(&d.workers, "workers", 1, "number of workers; with --cpus, one for each")
 	c.Flags().StringVar(&d.cpus, "cpus", "", "`list` of CPUs for the workers, as in 2,4-7 (default: the last ones allowed)")
+	c.Flags().StringVar(&d.stateDir, "state-dir", "", "`directory` for what must outlast the daemon: the log of NAT port blocks")
 	c.Flags().IntVar(&d.buffers, "buffers", 0, "number of 2 kB packet buffers (default 32768, and 512 for each worker)")
 	return c
 }
@@ -78,6 +79,7 @@ func (d *daemon) run(features []control.Feature, config []string) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, system.Close()) }()
+	system.StateDir = d.stateDir
 	if err := system.Engine.Start(cpus); err != nil {
 		return err
 	}

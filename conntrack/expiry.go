@@ -19,17 +19,21 @@ func (t *Table) Advance(now int64) {
 
 func (f *Flow) overdue(tick uint32) bool { return int32(f.deadline-tick) < 0 }
 
-func (t *Table) expired(f *Flow) bool { return f.overdue(t.tick) && !f.lasting }
+func (t *Table) expired(f *Flow) bool { return f.overdue(t.tick) && !f.has(lasting) }
 
 func (t *Table) listed(f *Flow) bool { return f.key != Key{} && !t.expired(f) }
 
 func (t *Table) refresh(f *Flow, doubtful bool) {
-	timeout := t.Timeouts[f.state%States]
+	kind := f.flags & translated / translated
+	timeout := t.Timeouts[kind][f.state%States]
 	if doubtful {
-		timeout = min(timeout, doubtfulTimeout)
+		timeout = min(timeout, doubtfulTimeouts[kind])
 	}
 	f.deadline = t.tick + timeout
 }
+
+// Highest returns the number of entries that a whole sweep looks at.
+func (t *Table) Highest() int { return int(t.highest) }
 
 // Sweep looks at the next few entries, and removes those that have expired.
 func (t *Table) Sweep(entries int) {

@@ -31,12 +31,24 @@ type Flow struct {
 	last     int64
 	counts   [2]count
 	state    State
-	flip     uint8 // that of the first packet
-	lasting  bool  // it never expires
-	retired  bool  // it is still listed, but no longer found
-	carried  bool  // its counts have outgrown 32 bits
-	_        [3]byte
+	flags    flags
+	port     uint16 // of the outside endpoint, if it is translated
+	address  uint32 // likewise
 }
+
+type flags uint8
+
+const (
+	flipped flags = 1 << iota // the flip of the first packet
+	translated
+	greaterInside // the inside endpoint is the key's greater end
+	proxied
+	lasting // it never expires
+	retired // it is still listed, but no longer found
+	carried // its counts have outgrown 32 bits
+)
+
+func (f *Flow) has(flag flags) bool { return f.flags&flag != 0 }
 
 type count struct{ packets, bytes uint32 }
 
@@ -79,22 +91,4 @@ func (s State) String() string {
 	}
 	return [...]string{"syn-sent", "syn-both", "syn-received", "established", "fin-wait", "half-closed",
 		"last-ack", "time-wait", "closed", "refused"}[s-SynSent]
-}
-
-// Timeouts is how many seconds a flow may be idle in each state.
-type Timeouts [States]uint32
-
-// MaxTimeout is the longest timeout, 30 days.
-const MaxTimeout = 30 * 24 * 3600
-
-// doubtfulTimeout caps the timeout of a connection whose peer ought to be answering, and may be gone.
-const doubtfulTimeout = 300
-
-// DefaultTimeouts returns Linux's, except that a half-closed connection is given an hour.
-func DefaultTimeouts() Timeouts {
-	return Timeouts{
-		UDPUnreplied: 30, UDPReplied: 120, ICMPUnreplied: 30, ICMPReplied: 30, OtherUnreplied: 600, OtherReplied: 600,
-		SynSent: 120, SynBoth: 120, SynReceived: 60, Established: 5 * 24 * 3600,
-		FinWait: 120, HalfClosed: 3600, LastAck: 30, TimeWait: 120, Closed: 10, Refused: 10,
-	}
 }

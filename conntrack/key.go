@@ -1,7 +1,6 @@
 package conntrack
 
 import (
-	"encoding/binary"
 	"net/netip"
 
 	"weft/vector"
@@ -38,6 +37,14 @@ func makeKey(src, dst uint64, kind uint16, zone Zone) (key Key, flip uint8) {
 func (k Key) proto() uint8 { return uint8(k.lo) }
 func (k Key) six() bool    { return k.lo&kindSix != 0 }
 
+// endpoint returns the lesser end of an IPv4 key for 0, and the greater for 1.
+func (k Key) endpoint(end uint8) vector.Endpoint {
+	if end&1 != 0 {
+		return vector.Endpoint(k.hi >> 16)
+	}
+	return vector.Endpoint(k.lo >> 16)
+}
+
 // Tuple is a flow's identity in plain form. An ICMP query has its identifier as both ports.
 type Tuple struct {
 	Src, Dst netip.AddrPort
@@ -50,9 +57,7 @@ func (t Tuple) Reversed() Tuple { return Tuple{Src: t.Dst, Dst: t.Src, Proto: t.
 func (k Key) tuple(addresses *wide, flip uint8) Tuple {
 	var ends [2]netip.AddrPort
 	for i, word := range [2]uint64{k.lo, k.hi} {
-		var four [4]byte
-		binary.BigEndian.PutUint32(four[:], uint32(word>>32))
-		addr := netip.AddrFrom4(four)
+		addr := vector.Addr4(uint32(word >> 32))
 		if k.six() {
 			addr = netip.AddrFrom16(addresses[i])
 		}

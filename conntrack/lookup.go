@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 
 	"weft/vector"
+	"weft/vector/index"
 )
 
 // Lookup is the columns that tracking adds to a vector.
@@ -27,7 +28,7 @@ func (l *Lookup) Tuple(r vector.Row) Tuple { return l.keys[r].tuple(&l.wide[r], 
 
 // Direction returns the way that row r goes within its flow.
 func (l *Lookup) Direction(r vector.Row, f *Flow) Direction {
-	return Direction(l.flip[r]^f.flip) & 1
+	return Direction(l.flip[r]^uint8(f.flags)) & 1
 }
 
 // Lookup keys each row and finds its flow. It goes over the rows in passes, so that each pass finds
@@ -39,8 +40,8 @@ func (t *Table) Lookup(l *Lookup, v *vector.Vector, rows []vector.Row, zone Zone
 		}
 	}
 	t.hash(l, rows)
-	vector.Prefetch(t.buckets.Items, l.lines[:len(rows)])
-	l.guess(t.buckets.Items, rows)
+	vector.Prefetch(t.index.Items, l.lines[:len(rows)])
+	l.guess(t.index.Items, rows)
 	vector.Prefetch(t.flows.Items, l.lines[:len(rows)])
 	for _, r := range l.confirm(t.flows.Items, t.tick, rows) {
 		t.Find(l, r)
@@ -56,7 +57,7 @@ func (l *Lookup) keyPlain(v *vector.Vector, rows []vector.Row, zone Zone) []vect
 	others := 0
 	for _, r := range rows {
 		proto := v.Proto[r]
-		if v.Flags[r]&^(vector.Captured|vector.Observed) != 0 || v.L4[r]+vector.UDPLen > v.End[r] ||
+		if v.Flags[r]&(vector.Six|vector.Fragment|vector.NoTransport) != 0 || v.L4[r]+vector.UDPLen > v.End[r] ||
 			proto != vector.ProtoUDP && proto != vector.ProtoTCP {
 			l.others[uint8(others)] = r
 			others++
@@ -73,16 +74,16 @@ func (l *Lookup) keyPlain(v *vector.Vector, rows []vector.Row, zone Zone) []vect
 //go:noinline
 func (t *Table) hash(l *Lookup, rows []vector.Row) {
 	for i, r := range rows {
-		bucket, tag := t.home(l.keys[r])
-		l.bucket[r], l.tags[r], l.lines[uint8(i)] = bucket, tag, bucket
+		home := t.home(l.keys[r])
+		l.bucket[r], l.tags[r], l.lines[uint8(i)] = home.Bucket, home.Tag, home.Bucket
 	}
 }
 
 //go:noinline
-func (l *Lookup) guess(buckets []bucket, rows []vector.Row) {
+func (l *Lookup) guess(buckets []index.Bucket, rows []vector.Row) {
 	for i, r := range rows {
-		id := buckets[l.bucket[r]].likely(l.tags[r])
-		l.Flow[r], l.lines[uint8(i)] = id, uint32(id)
+		id := buckets[l.bucket[r]].Likely(l.tags[r])
+		l.Flow[r], l.lines[uint8(i)] = ID(id), id
 	}
 }
 
@@ -101,13 +102,28 @@ func (l *Lookup) confirm(flows []Flow, tick uint32, rows []vector.Row) []vector.
 	return l.others[:doubtful]
 }
 
+func (t *Table) home(key Key) index.Home { return t.index.Home(t.hasher.Pair(key.lo, key.hi)) }
+
+func (l *Lookup) home(r vector.Row) index.Home {
+	return index.Home{Bucket: l.bucket[r], Tag: l.tags[r]}
+}
+
+func (t *Table) search(key Key, addresses *wide, home index.Home) ID {
+	for id := range t.index.Candidates(home) {
+		if t.Flow(ID(id)).key == key && (!key.six() || t.wide.Items[id] == *addresses) {
+			return ID(id)
+		}
+	}
+	return 0
+}
+
 // Find looks again for the flow of a row that has been through [Table.Lookup].
 func (t *Table) Find(l *Lookup, r vector.Row) ID {
 	l.Flow[r] = 0
 	if l.Role[r] == Keyless {
 		return 0
 	}
-	id := t.search(l.keys[r], &l.wide[r], l.bucket[r], l.tags[r])
+	id := t.search(l.keys[r], &l.wide[r], l.home(r))
 	if id != 0 && t.expired(t.Flow(id)) {
 		t.Remove(id)
 		return 0

@@ -1,39 +1,50 @@
 package conntrack
 
+import "weft/vector"
+
 // Record is a flow as it leaves the table.
 type Record struct {
 	Tuple
 	Path           Path
 	State          State
+	Outside        vector.Endpoint // 0 unless it is translated
 	First, Last    int64
 	Packets, Bytes [2]uint64 // by direction
 	Expires        uint32    // in seconds from now, or 0 if it never does
 }
 
-// Scan appends the flows among a bounded number of entries, starting after the cursor. It returns
-// the cursor to go on from, or 0 at the end. A flow that lasts throughout a scan appears once.
-func (t *Table) Scan(records []Record, cursor ID, entries int) (_ []Record, next ID) {
-	end := min(cursor+ID(entries), t.highest)
-	for id := cursor + 1; id <= end; id++ {
-		if t.listed(t.Flow(id)) {
-			records = append(records, t.record(id))
-		}
+// stretch returns the last of a bounded number of entries after a cursor, and the next cursor.
+func (t *Table) stretch(cursor ID, entries int) (last, next ID) {
+	if last = cursor + ID(entries); last >= t.highest {
+		return t.highest, 0
 	}
-	if end == t.highest {
-		return records, 0
-	}
-	return records, end
+	return last, last
 }
 
-func (t *Table) record(id ID) Record {
-	f := t.Flow(id)
-	r := Record{Tuple: t.Tuple(id), Path: f.Paths[Original], State: f.state,
-		First: t.details.Items[id].first, Last: f.last}
-	if !f.lasting {
+// Scan shows visit the flows among a bounded number of entries, starting after the cursor, and
+// removes those for which it returns true. It returns the cursor to go on from, or 0 at the end. A
+// flow that lasts throughout a scan is shown once.
+func (t *Table) Scan(cursor ID, entries int, visit func(*Record) (remove bool)) (next ID) {
+	last, next := t.stretch(cursor, entries)
+	for id := cursor + 1; id <= last; id++ {
+		if f := t.Flow(id); f.key != (Key{}) && (t.expired(f) || visit(t.record(id))) {
+			t.Remove(id)
+		}
+	}
+	return next
+}
+
+func (t *Table) record(id ID) *Record {
+	f, r := t.Flow(id), &t.scanned
+	*r = Record{
+		Tuple: t.Tuple(id), Path: f.Paths[Original], State: f.state, Outside: vector.NewEndpoint(f.address, f.port),
+		First: t.details.Items[id].first, Last: f.last,
+	}
+	if !f.has(lasting) {
 		r.Expires = f.deadline - t.tick
 	}
 	var high [2]count
-	if f.carried {
+	if f.has(carried) {
 		high = t.carries.Items[id]
 	}
 	for d, low := range f.counts {
@@ -41,18 +52,4 @@ func (t *Table) record(id ID) Record {
 		r.Bytes[d] = uint64(high[d].bytes)<<32 | uint64(low.bytes)
 	}
 	return r
-}
-
-// Clear removes the flows among a bounded number of entries. Its cursor works as that of Scan.
-func (t *Table) Clear(cursor ID, entries int) (next ID) {
-	end := min(cursor+ID(entries), t.highest)
-	for id := cursor + 1; id <= end; id++ {
-		if t.Flow(id).key != (Key{}) {
-			t.Remove(id)
-		}
-	}
-	if end == t.highest {
-		return 0
-	}
-	return end
 }

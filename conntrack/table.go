@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"weft/vector"
+	"weft/vector/index"
 )
 
 // ID numbers an entry of a table, from 1.
@@ -17,16 +18,26 @@ const MaxFlows = 1 << 28
 // An entry is spread over parallel arrays, so that a packet touches only what it needs.
 type Table struct {
 	// Timeouts may be replaced at any time. A flow takes the new value with its next packet.
-	Timeouts Timeouts
+	// The second set is for translated flows.
+	Timeouts [2]Timeouts
+	// Unbound is told of each translated flow that goes, and of the second in which it ended.
+	Unbound func(b Binding, second int64)
+	// Evicted counts the flows that have been removed to make room.
+	Evicted uint64
 	// History keeps observed flows from expiring, and keeps them listed when their ports are used again.
 	History bool
 
 	hasher  vector.Hasher
-	buckets vector.Array[bucket]
+	index   index.Index
 	flows   vector.Array[Flow]
 	details vector.Array[detail]
 	wide    vector.Array[wide]
 	carries vector.Array[[2]count]
+	owners  vector.Array[uint32] // of translated flows
+	cookies vector.Array[uint32] // of proxied flows
+
+	expendable [2]idSet // the second has the translated flows
+	hand       ID
 
 	live    int
 	highest ID // no entry past it has ever been used
@@ -34,17 +45,22 @@ type Table struct {
 	swept   ID
 	second  int64
 	tick    uint32
+	scanned Record
 }
 
 // NewTable makes a table for up to limit flows.
 func NewTable(limit int, hasher vector.Hasher, pages vector.Pages) (*Table, error) {
-	t := &Table{Timeouts: DefaultTimeouts(), hasher: hasher}
-	var errs [5]error
-	t.buckets, errs[0] = vector.NewArray[bucket](limit/flowsPerBucket+1, pages)
+	t := &Table{Timeouts: [2]Timeouts{DefaultTimeouts(), TranslatedTimeouts()}, hasher: hasher}
+	var errs [9]error
+	t.index, errs[0] = index.New(limit, pages)
 	t.flows, errs[1] = vector.NewArray[Flow](limit+1, vector.Dense)
 	t.details, errs[2] = vector.NewArray[detail](limit+1, vector.Dense)
 	t.wide, errs[3] = vector.NewArray[wide](limit+1, vector.Dense)
 	t.carries, errs[4] = vector.NewArray[[2]count](limit+1, vector.Sparse)
+	t.owners, errs[5] = vector.NewArray[uint32](limit+1, vector.Dense)
+	t.cookies, errs[6] = vector.NewArray[uint32](limit+1, vector.Sparse)
+	t.expendable[0], errs[7] = newIDSet(limit)
+	t.expendable[1], errs[8] = newIDSet(limit)
 	if err := errors.Join(errs[:]...); err != nil {
 		t.Release()
 		return nil, err
@@ -54,16 +70,21 @@ func NewTable(limit int, hasher vector.Hasher, pages vector.Pages) (*Table, erro
 
 // Release frees the table's memory.
 func (t *Table) Release() {
-	t.buckets.Free()
+	t.index.Free()
 	t.flows.Free()
 	t.details.Free()
 	t.wide.Free()
 	t.carries.Free()
+	t.owners.Free()
+	t.cookies.Free()
+	t.expendable[0].free()
+	t.expendable[1].free()
 }
 
-// BytesPerFlow is the most memory that a flow takes in a full table.
+// BytesPerFlow is the most memory that a flow takes in a full table. That is a proxied flow of
+// IPv6, which has no owner; its bits in the sets of expendable flows fit in the rounding.
 const BytesPerFlow = int(unsafe.Sizeof(Flow{}) + unsafe.Sizeof(detail{}) + unsafe.Sizeof(wide{}) +
-	unsafe.Sizeof([2]count{}) + unsafe.Sizeof(bucket{})/flowsPerBucket + 1)
+	unsafe.Sizeof([2]count{}) + unsafe.Sizeof(uint32(0)) + index.BytesPerEntry)
 
 // Len returns the number of entries in use, among them any expired ones not yet swept.
 func (t *Table) Len() int { return t.live }
@@ -75,22 +96,25 @@ func (t *Table) Limit() int { return len(t.flows.Items) - 1 }
 func (t *Table) Flow(id ID) *Flow { return &t.flows.Items[id] }
 
 // Tuple returns the tuple of a flow's first packet.
-func (t *Table) Tuple(id ID) Tuple { return t.Flow(id).key.tuple(&t.wide.Items[id], t.Flow(id).flip) }
+func (t *Table) Tuple(id ID) Tuple {
+	return t.Flow(id).key.tuple(&t.wide.Items[id], uint8(t.Flow(id).flags))
+}
 
-// Open makes a flow for row r, which has none, and counts the packet. It returns 0 if there is no room.
+// Open makes a flow for row r, which has none, and counts the packet. It returns 0 if there is no
+// room, and no flow to evict.
 func (t *Table) Open(l *Lookup, v *vector.Vector, r vector.Row) ID {
 	t.Sweep(sweepPerOpen)
-	id := t.allocate()
-	if id == 0 {
+	if t.live == t.Limit() && !t.Evict(false) {
 		return 0
 	}
+	id := t.allocate()
 	f, key := t.Flow(id), l.keys[r]
-	*f = Flow{key: key, flip: l.flip[r], state: OtherUnreplied}
+	*f = Flow{key: key, flags: flags(l.flip[r]), state: OtherUnreplied}
 	t.details.Items[id] = detail{first: v.Time[r]}
 	if key.six() {
 		t.wide.Items[id] = l.wide[r]
 	}
-	t.index(id, l.bucket[r], l.tags[r])
+	t.index.Add(l.home(r), uint32(id))
 	l.Flow[r] = id
 
 	doubtful := false
@@ -105,18 +129,16 @@ func (t *Table) Open(l *Lookup, v *vector.Vector, r vector.Row) ID {
 	}
 	t.refresh(f, doubtful)
 	t.count(id, f, Original, v, r)
+	t.grade(id, f)
 	return id
 }
 
 func (t *Table) allocate() (id ID) {
-	switch {
-	case t.free != 0:
+	if t.free != 0 {
 		id, t.free = t.free, ID(t.Flow(t.free).deadline)
-	case int(t.highest) < t.Limit():
+	} else {
 		t.highest++
 		id = t.highest
-	default:
-		return 0
 	}
 	t.live++
 	return id
@@ -125,10 +147,12 @@ func (t *Table) allocate() (id ID) {
 // Remove deletes a flow.
 func (t *Table) Remove(id ID) {
 	f := t.Flow(id)
-	if !f.retired {
-		t.unindex(id)
+	if !f.has(retired) {
+		t.index.Delete(t.home(f.key), uint32(id))
 	}
-	if f.carried {
+	t.unbind(id)
+	t.expendable[f.flags&translated/translated].set(id, false)
+	if f.has(carried) {
 		t.carries.Items[id] = [2]count{}
 	}
 	*f = Flow{deadline: uint32(t.free)}
@@ -136,35 +160,55 @@ func (t *Table) Remove(id ID) {
 	t.live--
 }
 
+func (t *Table) unbind(id ID) {
+	if b, ok := t.Binding(id); ok {
+		t.Unbound(b, t.second+int64(min(int32(t.Flow(id).deadline-t.tick), 0)))
+	}
+}
+
 // End makes way for a new flow of the same key.
 func (t *Table) End(id ID) {
-	if !t.Flow(id).lasting {
+	if !t.Flow(id).has(lasting) {
 		t.Remove(id)
 		return
 	}
-	t.unindex(id)
-	t.Flow(id).retired = true
+	t.index.Delete(t.home(t.Flow(id).key), uint32(id))
+	t.Flow(id).flags |= retired
 }
 
-// MoveTo copies as many flows as fit into another table, which is empty.
+// MoveTo moves as many flows as fit into another table, which is empty. Expendable ones go last.
 func (t *Table) MoveTo(other *Table) {
-	other.second, other.tick = t.second, t.tick
-	for from := ID(1); from <= t.highest && other.live < other.Limit(); from++ {
-		f := t.Flow(from)
-		if !t.listed(f) {
-			continue
-		}
-		id := other.allocate()
-		*other.Flow(id), other.details.Items[id] = *f, t.details.Items[from]
-		if f.key.six() {
-			other.wide.Items[id] = t.wide.Items[from]
-		}
-		if f.carried {
-			other.carries.Items[id] = t.carries.Items[from]
-		}
-		if !f.retired {
-			at, tag := other.home(f.key)
-			other.index(id, at, tag)
+	other.second, other.tick, other.Unbound, other.Evicted = t.second, t.tick, t.Unbound, t.Evicted
+	for _, expendable := range [...]bool{false, true} {
+		for from := ID(1); from <= t.highest; from++ {
+			switch f := t.Flow(from); {
+			case f.expendable() != expendable:
+			case t.listed(f) && other.live < other.Limit():
+				t.copyTo(other, from)
+			default:
+				t.unbind(from)
+			}
 		}
 	}
+}
+
+func (t *Table) copyTo(other *Table, from ID) {
+	f, id := t.Flow(from), other.allocate()
+	*other.Flow(id), other.details.Items[id] = *f, t.details.Items[from]
+	if f.key.six() {
+		other.wide.Items[id] = t.wide.Items[from]
+	}
+	if f.has(carried) {
+		other.carries.Items[id] = t.carries.Items[from]
+	}
+	if f.has(translated) {
+		other.owners.Items[id] = t.owners.Items[from]
+	}
+	if f.has(proxied) {
+		other.cookies.Items[id] = t.cookies.Items[from]
+	}
+	if !f.has(retired) {
+		other.index.Add(other.home(f.key), uint32(id))
+	}
+	other.grade(id, f)
 }

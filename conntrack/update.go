@@ -17,7 +17,7 @@ func (t *Table) count(id ID, f *Flow, d Direction, v *vector.Vector, r vector.Ro
 
 func (t *Table) carry(id ID, d Direction, length uint32) {
 	f, high := &t.flows.Items[id], &t.carries.Items[id][d]
-	f.carried = true
+	f.flags |= carried
 	if f.counts[d].bytes < length {
 		high.bytes++
 	}
@@ -31,7 +31,10 @@ func (t *Table) Touch(l *Lookup, v *vector.Vector, rows []vector.Row) {
 	for _, r := range rows {
 		f := t.Flow(l.Flow[r])
 		d := l.Direction(r, f)
-		f.state |= State(d) // from unreplied to replied
+		if State(d)&^f.state != 0 { // from unreplied to replied
+			f.state++
+			t.grade(l.Flow[r], f)
+		}
 		t.refresh(f, false)
 		if f.last = v.Time[r]; f.counts[d].add(v.IPLength(r)) {
 			t.carry(l.Flow[r], d, v.IPLength(r))
@@ -52,12 +55,16 @@ func (t *Table) Track(l *Lookup, v *vector.Vector, r vector.Row) Verdict {
 	id := l.Flow[r]
 	f, c := t.Flow(id), &t.details.Items[id].tcp
 	d, s := l.Direction(r, f), segmentOf(v, r)
+	was, answered := f.state, f.counts[Reply].packets != 0
 	verdict := c.track(&f.state, d, &s)
 	if verdict == Accept {
 		t.refresh(f, c.doubtful(f.state, &s))
 	}
 	if verdict <= Ignore {
 		t.count(id, f, d, v, r)
+	}
+	if f.state != was || !answered {
+		t.grade(id, f)
 	}
 	return verdict
 }
@@ -88,6 +95,9 @@ func (t *Table) Observe(l *Lookup, v *vector.Vector, r vector.Row) (opened *Flow
 		return nil, false
 	}
 	t.details.Items[id].tcp.trust() // a capture may miss packets, and is not the judge of them
-	t.Flow(id).lasting = t.History
+	if t.History {
+		t.Flow(id).flags |= lasting
+		t.grade(id, t.Flow(id))
+	}
 	return t.Flow(id), true
 }

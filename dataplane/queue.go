@@ -7,10 +7,13 @@ import (
 	"weft/vector"
 )
 
-// Queue is a bounded, lock-free queue of packets from one thread to one other. Each side publishes
-// its progress once for a whole batch, since an atomic store is a full barrier.
-type Queue struct {
-	entries []queued
+// Queue is a ring of packets.
+type Queue struct{ ring[queued] }
+
+// ring is a bounded, lock-free queue from one thread to one other. Each side publishes its progress
+// once for a whole batch, since an atomic store is a full barrier.
+type ring[T any] struct {
+	entries []T
 	_       cacheLine
 	tail    uint32 // the producer's own
 	room    uint32 // that the producer knows of
@@ -34,13 +37,15 @@ type queued struct {
 
 // NewQueue makes a queue with room for at least size packets.
 func NewQueue(size int) *Queue {
-	return &Queue{entries: make([]queued, 1<<bits.Len(uint(size-1)))}
+	return &Queue{ring[queued]{entries: ringEntries[queued](size)}}
 }
 
-func (q *Queue) at(index uint32) *queued { return &q.entries[index&uint32(len(q.entries)-1)] }
+func ringEntries[T any](size int) []T { return make([]T, 1<<bits.Len(uint(size-1))) }
+
+func (q *ring[T]) at(index uint32) *T { return &q.entries[index&uint32(len(q.entries)-1)] }
 
 // reserve returns the next entry for the producer to fill, or nil if the queue is full.
-func (q *Queue) reserve() *queued {
+func (q *ring[T]) reserve() *T {
 	if q.room == 0 {
 		if q.room = uint32(len(q.entries)) - (q.tail - q.popped.Load()); q.room == 0 {
 			return nil
@@ -61,7 +66,7 @@ func (q *Queue) Push(p *vector.Packet) bool {
 }
 
 // Publish shows the consumer what has been pushed, and reports whether there was anything new.
-func (q *Queue) Publish() bool {
+func (q *ring[T]) Publish() bool {
 	if q.pushed.Load() == q.tail {
 		return false
 	}
@@ -70,15 +75,15 @@ func (q *Queue) Publish() bool {
 }
 
 // available returns how many entries the consumer can take.
-func (q *Queue) available() int { return int(q.pushed.Load() - q.head) }
+func (q *ring[T]) available() int { return int(q.pushed.Load() - q.head) }
 
 // take returns the next of the available entries, which is valid until acknowledge.
-func (q *Queue) take() *queued {
+func (q *ring[T]) take() *T {
 	q.head++
 	return q.at(q.head - 1)
 }
 
-func (q *Queue) acknowledge() { q.popped.Store(q.head) }
+func (q *ring[T]) acknowledge() { q.popped.Store(q.head) }
 
 // Drain passes up to limit packets to use, oldest first, and returns how many there were.
 func (q *Queue) Drain(limit int, use func(*vector.Packet)) int {
@@ -92,8 +97,8 @@ func (q *Queue) Drain(limit int, use func(*vector.Packet)) int {
 	return n
 }
 
-// Len returns the number of published packets that wait. Any thread may call it.
-func (q *Queue) Len() int {
+// Len returns the number of published entries that wait. Any thread may call it.
+func (q *ring[T]) Len() int {
 	popped := q.popped.Load()
 	return int(q.pushed.Load() - popped)
 }

@@ -14,7 +14,10 @@ import (
 	"weft/nodes/inspect"
 	"weft/nodes/ip"
 	"weft/nodes/monitor"
+	"weft/nodes/nat"
 	"weft/nodes/neighbor"
+	"weft/nodes/reassembly"
+	"weft/nodes/sets"
 	"weft/nodes/track"
 )
 
@@ -31,9 +34,12 @@ func Features() []control.Feature {
 		neighbor.Feature(),
 		forward.Feature(),
 		icmp.Feature(),
+		nat.Feature(),
+		sets.Feature(),
 		firewall.Feature(),
 		monitor.Feature(),
 		track.Feature(),
+		reassembly.Feature(),
 		inspect.Feature(),
 	}
 }

@@ -11,6 +11,9 @@ const IP4Len = 20
 // Offsets of the destination address in the two headers.
 const IP4Dst, IP6Dst = 16, 24
 
+// Offsets of other fields of an IPv4 header.
+const IP4ID, IP4Checksum = 4, 10
+
 // Bits of [IP4.FragmentWord].
 const (
 	DontFragment   = 0x4000
@@ -55,7 +58,7 @@ func (h *IP4) DecrementTTL() {
 }
 
 // SealIP4 fills in the checksum of a whole header, options included.
-func SealIP4(header []byte) { Sum(0).Seal(header, 10) }
+func SealIP4(header []byte) { Sum(0).Seal(header, IP4Checksum) }
 
 // Fill writes a whole header for a payload of the given length.
 func (h *IP4) Fill(src, dst netip.Addr, proto, ttl uint8, id uint16, payload int) {

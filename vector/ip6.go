@@ -22,10 +22,12 @@ func (h *IP6) Src() *[16]byte     { return (*[16]byte)(h[8:]) }
 func (h *IP6) Dst() *[16]byte     { return (*[16]byte)(h[24:]) }
 func (h *IP6) DecrementHopLimit() { h[7]-- }
 
+func (h *IP6) SetPayloadLen(n int) { binary.BigEndian.PutUint16(h[4:], uint16(n)) }
+
 // Fill writes the whole header for a payload of the given length.
 func (h *IP6) Fill(src, dst netip.Addr, proto, hopLimit uint8, payload int) {
 	*h = IP6{0: 6 << 4, 6: proto, 7: hopLimit}
-	binary.BigEndian.PutUint16(h[4:], uint16(payload))
+	h.SetPayloadLen(payload)
 	*h.Src(), *h.Dst() = src.As16(), dst.As16()
 }
 
@@ -38,11 +40,12 @@ func IsExtension(next uint8) bool {
 
 // Extensions is what a walk over an IPv6 packet's extension headers finds.
 type Extensions struct {
-	L4       uint32 // offset of whatever follows them, within the packet
-	FinalDst uint32 // offset of the destination address, or of the last one that a routing header names
-	ProtoAt  uint32 // offset of the byte that Proto was read from
-	Proto    uint8
-	Flags    Flags // [Fragment] and [NoTransport]
+	L4         uint32 // offset of whatever follows them, within the packet
+	FinalDst   uint32 // offset of the destination address, or of the last one that a routing header names
+	ProtoAt    uint32 // offset of the byte that Proto was read from
+	FragmentAt uint32 // offset of the last fragment header, or 0
+	Proto      uint8
+	Flags      Flags // [Fragment] and [NoTransport]
 }
 
 // WalkExtensions follows the extension headers of a packet of at least [IP6Len] bytes.
@@ -57,6 +60,7 @@ func WalkExtensions(packet []byte) Extensions {
 		}
 		switch e.Proto {
 		case ProtoFragment:
+			e.FragmentAt = e.L4
 			// An atomic fragment, with neither offset nor successor, is a whole packet (RFC 6946).
 			if word := binary.BigEndian.Uint16(header[2:]); word>>3 != 0 {
 				e.Flags |= Fragment | NoTransport

@@ -26,22 +26,22 @@ type walk struct {
 func walks() []walk {
 	const tcp, options = ProtoTCP, ProtoDestination
 	return []walk{
-		{"none", chain(tcp), Extensions{40, 24, 6, tcp, 0}},
-		{"an unknown header is the protocol", chain(200, extension(8, tcp)), Extensions{40, 24, 6, 200, 0}},
-		{"so is ESP", chain(50, extension(8, tcp)), Extensions{40, 24, 6, 50, 0}},
-		{"two", chain(ProtoHopByHop, extension(8, options), extension(16, tcp, 1)), Extensions{64, 24, 48, tcp, 0}},
-		{"AH counts in fours", chain(ProtoAH, extension(24, tcp, 4)), Extensions{64, 24, 40, tcp, 0}},
-		{"hop-by-hop must be first", chain(options, extension(8, ProtoHopByHop), extension(8, tcp)), Extensions{48, 24, 40, ProtoHopByHop, NoTransport}},
-		{"missing", chain(options), Extensions{40, 24, 6, options, NoTransport}},
-		{"longer than the packet", chain(options, extension(15, tcp, 1)), Extensions{40, 24, 6, options, NoTransport}},
-		{"endless", chain(options, bytes.Repeat(extension(8, options), 99)), Extensions{168, 24, 160, options, NoTransport}},
-		{"atomic fragment", chain(ProtoFragment, extension(8, tcp, 0xff, 0, 6)), Extensions{48, 24, 40, tcp, 0}},
-		{"first fragment", chain(ProtoFragment, extension(8, options, 0, 0, 1), extension(8, tcp)), Extensions{56, 24, 48, tcp, Fragment}},
-		{"a later fragment's data is not walked", chain(ProtoFragment, extension(8, options, 0, 0, 8), extension(8, tcp)), Extensions{48, 24, 40, options, Fragment | NoTransport}},
-		{"source route", chain(ProtoRouting, extension(40, tcp, 4, 0, 2)), Extensions{80, 64, 40, tcp, 0}},
-		{"segment routing", chain(ProtoRouting, extension(40, tcp, 4, 4, 1)), Extensions{80, 48, 40, tcp, 0}},
-		{"a finished route", chain(ProtoRouting, extension(40, tcp, 4, 4, 0)), Extensions{80, 24, 40, tcp, 0}},
-		{"a route with no address", chain(ProtoRouting, extension(8, tcp, 0, 0, 1)), Extensions{48, 24, 40, tcp, 0}},
+		{"none", chain(tcp), Extensions{40, 24, 6, 0, tcp, 0}},
+		{"an unknown header is the protocol", chain(200, extension(8, tcp)), Extensions{40, 24, 6, 0, 200, 0}},
+		{"so is ESP", chain(50, extension(8, tcp)), Extensions{40, 24, 6, 0, 50, 0}},
+		{"two", chain(ProtoHopByHop, extension(8, options), extension(16, tcp, 1)), Extensions{64, 24, 48, 0, tcp, 0}},
+		{"AH counts in fours", chain(ProtoAH, extension(24, tcp, 4)), Extensions{64, 24, 40, 0, tcp, 0}},
+		{"hop-by-hop must be first", chain(options, extension(8, ProtoHopByHop), extension(8, tcp)), Extensions{48, 24, 40, 0, ProtoHopByHop, NoTransport}},
+		{"missing", chain(options), Extensions{40, 24, 6, 0, options, NoTransport}},
+		{"longer than the packet", chain(options, extension(15, tcp, 1)), Extensions{40, 24, 6, 0, options, NoTransport}},
+		{"endless", chain(options, bytes.Repeat(extension(8, options), 99)), Extensions{168, 24, 160, 0, options, NoTransport}},
+		{"atomic fragment", chain(ProtoFragment, extension(8, tcp, 0xff, 0, 6)), Extensions{48, 24, 40, 40, tcp, 0}},
+		{"first fragment", chain(ProtoFragment, extension(8, options, 0, 0, 1), extension(8, tcp)), Extensions{56, 24, 48, 40, tcp, Fragment}},
+		{"a later fragment's data is not walked", chain(ProtoFragment, extension(8, options, 0, 0, 8), extension(8, tcp)), Extensions{48, 24, 40, 40, options, Fragment | NoTransport}},
+		{"source route", chain(ProtoRouting, extension(40, tcp, 4, 0, 2)), Extensions{80, 64, 40, 0, tcp, 0}},
+		{"segment routing", chain(ProtoRouting, extension(40, tcp, 4, 4, 1)), Extensions{80, 48, 40, 0, tcp, 0}},
+		{"a finished route", chain(ProtoRouting, extension(40, tcp, 4, 4, 0)), Extensions{80, 24, 40, 0, tcp, 0}},
+		{"a route with no address", chain(ProtoRouting, extension(8, tcp, 0, 0, 1)), Extensions{48, 24, 40, 0, tcp, 0}},
 	}
 }
 

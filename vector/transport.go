@@ -11,6 +11,7 @@ const (
 	ProtoICMP        = 1
 	ProtoTCP         = 6
 	ProtoUDP         = 17
+	ProtoDCCP        = 33
 	ProtoRouting     = 43
 	ProtoFragment    = 44
 	ProtoAH          = 51
@@ -103,6 +104,9 @@ const (
 	URG
 )
 
+// Offsets of the fields of a TCP header that are rewritten in passing.
+const TCPSeq, TCPAck, TCPWindow = 4, 8, 14
+
 // TCP views the fixed part of a TCP header.
 type TCP [TCPLen]byte
 
@@ -113,6 +117,8 @@ func (h *TCP) Ack() uint32       { return binary.BigEndian.Uint32(h[8:]) }
 func (h *TCP) HeaderLen() uint32 { return uint32(h[12]>>4) * 4 }
 func (h *TCP) Flags() uint8      { return h[13] }
 func (h *TCP) Window() uint16    { return binary.BigEndian.Uint16(h[14:]) }
+
+func (h *TCP) SetHeaderLen(n int) { h[12] = uint8(n / 4 << 4) }
 
 // Span returns the sequence numbers that a segment of the given length, header included, takes up.
 func (h *TCP) Span(length uint32) uint32 {

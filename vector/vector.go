@@ -43,20 +43,26 @@ const (
 	Captured
 	// Observed marks a packet that is only watched, and so need not be fit to forward.
 	Observed
+	// Translated marks a packet one of whose endpoints has been replaced. See [Vector.Translate].
+	Translated
+	// Reassembled marks a packet that came in fragments, and is to leave in them.
+	Reassembled
 )
 
 // Vector is a table of packets, one dense array to a column. Positions count bytes from the start
 // of the pool.
 type Vector struct {
 	Buffer [Size]Buffer
-	Start  [Size]uint32 // position of the frame
-	End    [Size]uint32 // position just past its last byte
-	Cut    [Size]uint32 // bytes that were on the wire after End but were not captured
-	L3     [Size]uint32 // position of the network header
-	L4     [Size]uint32 // position of the transport header
-	Hop    [Size]uint32 // the next hop that routing chose
-	Arg    [Size]uint32 // what a node tells the next one, such as which ICMP error to send
-	Time   [Size]int64  // arrival, in nanoseconds since 1970
+	Start  [Size]uint32   // position of the frame
+	End    [Size]uint32   // position just past its last byte
+	Cut    [Size]uint32   // bytes that were on the wire after End but were not captured
+	L3     [Size]uint32   // position of the network header
+	L4     [Size]uint32   // position of the transport header
+	Hop    [Size]uint32   // the next hop that routing chose
+	Arg    [Size]uint32   // what a node tells the next one, such as which ICMP error to send
+	Time   [Size]int64    // arrival, in nanoseconds since 1970
+	Before [Size]Endpoint // if Translated, the endpoint that was replaced
+	Piece  [Size]uint16   // if Reassembled, the IP length of the longest fragment
 	In     [Size]Interface
 	Out    [Size]Interface
 	Proto  [Size]uint8
@@ -71,6 +77,8 @@ type Packet struct {
 	Start, End, Cut, L3, L4 uint32
 	Hop, Arg                uint32
 	Time                    int64
+	Before                  Endpoint
+	Piece                   uint16
 	In, Out                 Interface
 	Proto                   uint8
 	Flags                   Flags
@@ -84,7 +92,7 @@ func (v *Vector) Get(r Row) Packet {
 	return Packet{
 		Buffer: v.Buffer[r], Start: v.Start[r], End: v.End[r], Cut: v.Cut[r], L3: v.L3[r], L4: v.L4[r],
 		Hop: v.Hop[r], Arg: v.Arg[r], Time: v.Time[r], In: v.In[r], Out: v.Out[r],
-		Proto: v.Proto[r], Flags: v.Flags[r],
+		Before: v.Before[r], Piece: v.Piece[r], Proto: v.Proto[r], Flags: v.Flags[r],
 	}
 }
 
@@ -92,7 +100,7 @@ func (v *Vector) Get(r Row) Packet {
 func (v *Vector) Set(r Row, p *Packet) {
 	v.Buffer[r], v.Start[r], v.End[r], v.Cut[r], v.L3[r], v.L4[r] = p.Buffer, p.Start, p.End, p.Cut, p.L3, p.L4
 	v.Hop[r], v.Arg[r], v.Time[r], v.In[r], v.Out[r] = p.Hop, p.Arg, p.Time, p.In, p.Out
-	v.Proto[r], v.Flags[r] = p.Proto, p.Flags
+	v.Before[r], v.Piece[r], v.Proto[r], v.Flags[r] = p.Before, p.Piece, p.Proto, p.Flags
 }
 
 // Bytes returns the pool's bytes from one position up to another. The slice cannot be grown.

@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 )
 
@@ -23,6 +24,7 @@ type Value struct {
 	Prefix    netip.Prefix // an address is a prefix of full length
 	Low, High uint32       // a number is a range of one
 	MAC       [6]byte
+	Time      time.Time
 
 	name string
 }
@@ -52,12 +54,14 @@ func Types() []Type {
 	return []Type{
 		{"interface", "the name of an interface: a letter, then " + nameRule, parseInterface},
 		{"name", "a name of up to 64 " + nameRule, parseName},
+		{"set", "the name of a set, which is a name", parseName},
 		{"address", "an IPv4 or IPv6 address", parseAddress},
 		{"prefix", "a network such as 10.0.0.0/8 or 2001:db8::/32, or one address", parsePrefix},
 		{"address/length", "an address with the length of its network, such as 10.0.0.1/24", parseAddressAndLength},
 		{"mac", "an Ethernet address such as 02:00:00:00:00:01", parseMAC},
 		{"number", "a whole number", parseNumber},
 		{"ports", "a port, or a range such as 1024-65535", parsePorts},
+		{"time", "a time such as 2027-01-02T15:04:05Z, or with an offset such as +01:00", parseTime},
 		{"word", "any word, in double quotes if it has spaces", parseWord},
 		{"file", "a path, in double quotes if it has spaces", parseWord},
 	}
@@ -163,6 +167,25 @@ func parsePorts(word string, v *Value) error {
 		return errors.New("the range runs backwards")
 	}
 	return nil
+}
+
+// FormatPorts writes a value of the type "ports".
+func FormatPorts(low, high uint16) string {
+	if low == high {
+		return fmt.Sprint(low)
+	}
+	return fmt.Sprint(low, "-", high)
+}
+
+func parseTime(word string, v *Value) (err error) {
+	word = strings.ToUpper(strings.Replace(word, " ", "T", 1))
+	if v.Time, err = time.Parse(time.RFC3339, word); err == nil {
+		return nil
+	}
+	if _, err := time.Parse(time.RFC3339, word+"Z"); err == nil {
+		return errors.New("it has no time zone; add Z for UTC, or an offset such as +01:00")
+	}
+	return errMismatch
 }
 
 // Args is what a line gave for the values and keywords of a syntax.

@@ -37,6 +37,7 @@ type Build struct {
 	Engine   *dataplane.Engine
 	Seed     [32]byte
 	Log      *slog.Logger
+	StateDir string // empty if there is none
 	// Refresh asks for another build of the configuration, soon, because the world has changed. It
 	// may be kept, and called from any goroutine.
 	Refresh func()

@@ -6,9 +6,12 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
+
+	"weft/cli/command"
 )
 
 // Settings is one feature's part of the configuration. Once committed it never changes.
@@ -83,6 +86,15 @@ func (tx *Tx) Path(name string) string {
 		return filepath.Clean(name)
 	}
 	return filepath.Join(tx.dir, name)
+}
+
+// Open opens a file that the user named, to be read during the transaction.
+func (tx *Tx) Open(name string) (*os.File, error) {
+	// A pipe or a device could block every other change.
+	if info, err := os.Stat(tx.Path(name)); err == nil && !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is not a regular file", command.Quote(name))
+	}
+	return os.Open(tx.Path(name))
 }
 
 // Position is a line of a script. It is zero for a command that was typed.

@@ -166,23 +166,20 @@ func (r *reading) line(line string, position Position) (err error) {
 }
 
 func (r *reading) include(name string) error {
-	path := (&Tx{dir: r.dir}).Path(name)
-	info, err := os.Stat(path)
+	file, err := (&Tx{dir: r.dir}).Open(name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
 	switch r.includes++; {
 	case err != nil:
 		return err
-	case !info.Mode().IsRegular(): // a pipe or a device could block every other change
-		return fmt.Errorf("%s is not a regular file", command.Quote(name))
 	case slices.ContainsFunc(r.open, func(open os.FileInfo) bool { return os.SameFile(open, info) }):
 		return fmt.Errorf("%s runs itself", command.Quote(name))
 	case len(r.open) == maxNesting || r.includes > maxIncludes:
 		return fmt.Errorf("a script may run at most %d files, %d deep", maxIncludes, maxNesting)
 	}
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
 	r.open = append(r.open, info)
 	r.script(name, file)
 	r.open = r.open[:len(r.open)-1]

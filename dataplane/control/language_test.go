@@ -18,7 +18,7 @@ func TestEveryErrorIsReportedWithFileAndLine(t *testing.T) {
 		`conf:2: unexpected "b"; expected the end of the line
 conf:3: a quoted word is not closed, or has a stray backslash
 inner:3: trouble in command
-conf:5: stat `+filepath.Join(r.dir, "missing")+`: no such file or directory
+conf:5: open `+filepath.Join(r.dir, "missing")+`: no such file or directory
 conf:6: . is not a regular file
 conf:7: the line is longer than 65536 bytes`)
 	r.wantOutput("show", "add old\n")

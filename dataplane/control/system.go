@@ -20,6 +20,9 @@ import (
 // System is an engine with its features and their configuration.
 type System struct {
 	Engine *dataplane.Engine
+	// StateDir is where features keep what must outlast the process. Whoever runs the system may set
+	// it before the first command.
+	StateDir string
 
 	language   *Language
 	options    dataplane.Options
@@ -136,7 +139,7 @@ func (s *System) commit(config *Config) error {
 	b := &Build{
 		Running:  &Running{Config: config, products: map[reflect.Type]product{}},
 		Previous: s.Running(), Graph: &dataplane.Graph{}, Engine: s.Engine,
-		Seed: s.options.Seed, Log: s.options.Log, Refresh: s.refresh,
+		Seed: s.options.Seed, Log: s.options.Log, Refresh: s.refresh, StateDir: s.StateDir,
 	}
 	defer func() {
 		for _, undo := range slices.Backward(b.undo) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/netip"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,7 +12,6 @@ import (
 	"weft/dataplane"
 	"weft/dataplane/control"
 	"weft/nodes/iface"
-	"weft/nodes/ip"
 	"weft/vector"
 )
 
@@ -30,7 +28,7 @@ type Replay struct {
 	CheckMACs bool
 
 	pool    *vector.Pool
-	router  *ip.Router
+	sorter  sorter
 	inputs  []input
 	outputs vector.PerInterface[*output]
 	opened  []*output
@@ -51,7 +49,7 @@ func (r *Replay) Feature() control.Feature {
 
 // Open opens the files for a configured system, and changes none of them.
 func (r *Replay) Open(running *control.Running) error {
-	r.router = ip.Running(running)
+	r.sorter = newSorter(running)
 	for _, binding := range r.Inputs {
 		in := iface.Nowhere
 		if !strings.EqualFold(binding.Interface, Auto) {
@@ -101,6 +99,9 @@ func (r *Replay) Run(ctx context.Context, engine *dataplane.Engine) error {
 		out.start(nanoseconds)
 	}
 	for next := r.earliest(); next != nil && ctx.Err() == nil; next = r.earliest() {
+		if next.next.Time/int64(time.Second) > r.now/int64(time.Second) {
+			engine.Settle(next.next.Time) // timers first, as they would have run in the meantime
+		}
 		r.now, r.due = max(r.now, next.next.Time), true
 		engine.Settle(r.now)
 		for _, out := range r.opened {
@@ -142,49 +143,23 @@ func (r *Replay) earliest() (first *input) {
 func (r *Replay) receive(b *dataplane.Batch) {
 	r.due, r.ordered = false, true
 	end := r.now - r.now%int64(time.Second) + int64(time.Second)
+	current := alone
 	for bytes, last := 0, int64(0); b.Room() > 0 && bytes < bytesPerVector; {
 		next := r.earliest()
 		if next == nil || next.next.Time >= end {
+			return
+		}
+		in, group := r.sorter.sort(next)
+		if b.Len() > 0 && (group != current || group == alone) {
 			return
 		}
 		p, ok := next.take(r.pool, &b.Buffers)
 		if !ok {
 			return
 		}
-		if p.In = next.in; p.In == iface.Nowhere {
-			p.In = r.towards(sender(r.pool.Bytes(p.Start, p.End)))
-		}
+		p.In, current = in, group
 		r.ordered, last = r.ordered && p.Time >= last, p.Time
 		bytes += int(p.End + p.Cut - p.Start)
 		b.Append(&p)
 	}
-}
-
-func (r *Replay) towards(src netip.Addr) vector.Interface {
-	if src.IsValid() {
-		if hop := r.router.Route(src); hop.Kind >= ip.Attached {
-			return hop.Interface
-		}
-	}
-	return iface.Nowhere
-}
-
-// sender returns the address that an IP or ARP frame comes from.
-func sender(frame []byte) (addr netip.Addr) {
-	if len(frame) < vector.EthernetLen {
-		return addr
-	}
-	var from, to int
-	switch (*vector.Ethernet)(frame).Type() {
-	case vector.TypeIP4:
-		from, to = 12, 16
-	case vector.TypeARP:
-		from, to = 14, 18
-	case vector.TypeIP6:
-		from, to = 8, 24
-	}
-	if packet := frame[vector.EthernetLen:]; to <= len(packet) {
-		addr, _ = netip.AddrFromSlice(packet[from:to])
-	}
-	return addr
 }

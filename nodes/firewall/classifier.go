@@ -7,55 +7,29 @@ import (
 	"slices"
 )
 
-// The fields that rules match on.
-const (
-	fieldDstHigh = iota
-	fieldSrcHigh
-	fieldDstPort
-	fieldSrcPort
-	fieldProto // with the IP version above it
-	fieldIn
-	fieldOut
-	fieldCase
-	fieldDstLow
-	fieldSrcLow
-	fields
-)
-
-// point is a packet, as the classifier sees it.
-type point [fields]uint64
-
-type span struct{ low, high uint64 }
-
-// box is the points that a rule matches. A rule may need several.
-type box struct {
-	spans [fields]span
-	rule  int
-}
-
-func (b *box) contains(p *point) bool {
-	for f := range b.spans {
-		if s := &b.spans[f]; p[f]-s.low > s.high-s.low {
-			return false
-		}
-	}
-	return true
-}
-
-const noMatch = math.MaxInt
+const noMatch = math.MaxInt32
 
 // classifier finds the first rule whose box holds a point. It splits the boxes by the field in which
 // the most of them are apart, and sets aside those that overlap there, to be split by another. No
 // box is stored twice, so it grows only as the rules do.
 type classifier struct {
-	first int // the earliest rule anywhere below
-
+	first int   // the earliest rule anywhere below
 	boxes []box // in order, if they are few or cannot be told apart
-
-	field int
-	lows  []uint64 // of disjoint spans, ascending
-	parts []classifier
+	split *split
 	rest  *classifier
+}
+
+// split is classifiers for disjoint spans of one field.
+type split struct {
+	field  field
+	lows   []uint64 // ascending; the last is repeated, so that any search stays inside
+	parts  []classifier
+	firsts []box // of each part
+	// The top bits of a value, counted from the first span, name a place in lows from which at most
+	// so many entries need be searched.
+	starts []uint32
+	shift  uint8
+	width  int
 }
 
 const fewBoxes = 3
@@ -65,35 +39,38 @@ func newClassifier(boxes []box) classifier {
 	if len(boxes) == 0 {
 		return classifier{first: noMatch}
 	}
-	c := classifier{first: boxes[0].rule}
+	linear := classifier{first: int(boxes[0].rule), boxes: boxes}
+	s := &split{}
 	var spans []span
-	for f := 0; f < fields && len(boxes) > fewBoxes && len(spans) < len(boxes); f++ {
+	for _, f := range fields() {
+		if len(boxes) <= fewBoxes || len(spans) == len(boxes) {
+			break
+		}
 		if apart := disjointSpans(boxes, f); len(apart) > len(spans) {
-			c.field, spans = f, apart
+			s.field, spans = f, apart
 		}
 	}
 	if len(spans) < 2 {
-		c.boxes = boxes
-		return c
+		return linear
 	}
-	for _, s := range spans {
-		c.lows = append(c.lows, s.low)
-	}
+	s.locate(spans)
 	parts := make([][]box, len(spans))
 	var rest []box
 	for _, b := range boxes {
-		if i, _ := slices.BinarySearch(c.lows, b.spans[c.field].low); i < len(spans) && spans[i] == b.spans[c.field] {
-			parts[i] = append(parts[i], b)
+		if own := s.field.span(&b); spans[s.floor(own.low)] == own {
+			parts[s.floor(own.low)] = append(parts[s.floor(own.low)], b)
 		} else {
 			rest = append(rest, b)
 		}
 	}
 	if len(rest) > len(boxes)-len(boxes)/64 { // so little gain would make a deep tree, slowly
-		return classifier{first: c.first, boxes: boxes}
+		return linear
 	}
 	for _, part := range parts {
-		c.parts = append(c.parts, newClassifier(part))
+		s.parts, s.firsts = append(s.parts, newClassifier(part)), append(s.firsts, part[0])
+		s.firsts[len(s.firsts)-1].followed = uint8(min(len(part)-1, 1))
 	}
+	c := classifier{first: linear.first, split: s}
 	if len(rest) > 0 {
 		c.rest = new(newClassifier(rest))
 	}
@@ -101,10 +78,10 @@ func newClassifier(boxes []box) classifier {
 }
 
 // disjointSpans returns as many of the boxes' spans in one field as do not overlap.
-func disjointSpans(boxes []box, field int) []span {
+func disjointSpans(boxes []box, f field) []span {
 	spans := make([]span, len(boxes))
 	for i := range boxes {
-		spans[i] = boxes[i].spans[field]
+		spans[i] = f.span(&boxes[i])
 	}
 	slices.SortFunc(spans, func(a, b span) int { return cmp.Or(cmp.Compare(a.high, b.high), cmp.Compare(b.low, a.low)) })
 	apart := spans[:1]
@@ -116,28 +93,46 @@ func disjointSpans(boxes []box, field int) []span {
 	return apart
 }
 
-// match returns the first rule that matches p and comes before best, or else best.
-func (c *classifier) match(p *point, best int) int {
-	for ; c != nil && c.first < best; c = c.rest {
-		for i := range c.boxes {
-			if b := &c.boxes[i]; b.rule >= best {
-				break
-			} else if b.contains(p) {
-				return b.rule
-			}
+// locate prepares the search among spans.
+func (s *split) locate(spans []span) {
+	first, last := spans[0].low, spans[len(spans)-1].low
+	s.shift = uint8(max(bits.Len64(last-first)-bits.Len(uint(len(spans)))-2, 0))
+	s.starts = make([]uint32, (last-first)>>s.shift+1)
+	at := 0
+	for slot := range s.starts {
+		s.starts[slot] = uint32(max(at-1, 0))
+		for at < len(spans) && (spans[at].low-first)>>s.shift == uint64(slot) {
+			s.lows, at = append(s.lows, spans[at].low), at+1
 		}
-		if len(c.lows) > 0 {
-			best = c.parts[floor(c.lows, p[c.field])].match(p, best)
+		s.width = max(s.width, at-int(s.starts[slot]))
+	}
+	s.lows = append(s.lows, slices.Repeat([]uint64{last}, s.width)...)
+}
+
+// floor returns the index of the last span that starts at or before v, or any if there is none. It
+// takes no branch on v.
+func (s *split) floor(v uint64) int {
+	at := int(s.starts[min((v-s.lows[0])>>(s.shift&63), uint64(len(s.starts)-1))])
+	for n := s.width; n > 1; n -= n / 2 {
+		_, below := bits.Sub64(v, s.lows[at+n/2], 0)
+		at += n / 2 & (int(below) - 1)
+	}
+	return min(at, len(s.lows)-s.width-1)
+}
+
+// match returns the first rule that matches p and comes before best, or else best.
+func (c *classifier) match(p *point, filters []filter, best int) int {
+	for ; c != nil && c.first < best; c = c.rest {
+		if s := c.split; s != nil {
+			best = s.parts[s.floor(s.field.of(p))].match(p, filters, best)
+		}
+		for i := range c.boxes {
+			if b := &c.boxes[i]; int(b.rule) >= best {
+				break
+			} else if b.misses(p) == 0 && (b.filtered == 0 || filters[b.rule].passes(p)) {
+				return int(b.rule)
+			}
 		}
 	}
 	return best
-}
-
-// floor returns the index of the last of lows that is at most v, or 0. It takes no branch on v.
-func floor(lows []uint64, v uint64) (at int) {
-	for n := len(lows); n > 1; n -= n / 2 {
-		_, below := bits.Sub64(v, lows[at+n/2], 0)
-		at += n / 2 & (int(below) - 1)
-	}
-	return at
 }

@@ -9,6 +9,7 @@ import (
 	"weft/dataplane/control"
 	"weft/nodes/iface"
 	"weft/nodes/ip"
+	"weft/nodes/sets"
 	"weft/vector"
 )
 
@@ -34,6 +35,8 @@ func addRule(tx *control.Tx, a *command.Args) error {
 		s.unnamed++
 		r.name = fmt.Sprint("rule-", s.unnamed)
 	}
+	s.added++
+	r.serial = s.added
 	s.rules, s.names[r.name] = slices.Insert(s.rules, at, r), true
 	if t := r.traffic(); r.action == permit && s.defaults[t] == unchosen {
 		s.defaults[t] = deny
@@ -52,7 +55,7 @@ func parseAction(a *command.Args) action {
 }
 
 func parseRule(tx *control.Tx, a *command.Args) (r *rule, err error) {
-	r = &rule{name: a.Text("name"), action: parseAction(a), proto: anyProto, stateless: a.Has("stateless"), position: tx.Position}
+	r = &rule{name: a.Text("name"), action: parseAction(a), proto: anyProto, stateless: a.Has("stateless"), synProxy: a.Has("synproxy"), log: a.Has("log"), position: tx.Position}
 	if r.from, err = parseInterface(tx, a.Text("from")); err != nil {
 		return nil, err
 	}
@@ -76,7 +79,31 @@ func parseRule(tx *control.Tx, a *command.Args) (r *rule, err error) {
 		r.dst = dst.Prefix
 	}
 	r.sport, r.dport = parsePorts(a.Get("sport")), parsePorts(a.Get("dport"))
+	if rate := a.Get("flows-per-second"); rate != nil {
+		if r.sourceRate, err = rate.Within(1, maxSourceRate); err != nil {
+			return nil, err
+		}
+	}
+	if err := r.parseSets(tx, a); err != nil {
+		return nil, err
+	}
 	return r, r.check()
+}
+
+func (r *rule) parseSets(tx *control.Tx, a *command.Args) error {
+	for condition, key := range [...]string{setSrc: "src-set", setDst: "dst-set", setSrcPort: "sport-set", setDstPort: "dport-set"} {
+		if r.sets[condition] = a.Text(key); r.sets[condition] == "" {
+			continue
+		}
+		kind := sets.Addresses
+		if condition >= setSrcPort {
+			kind, *[...]*portRange{&r.sport, &r.dport}[condition-setSrcPort] = sets.Ports, portRange{true, 0, 65535}
+		}
+		if err := sets.Check(tx.Config, r.sets[condition], kind); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func parseInterface(tx *control.Tx, name string) (vector.Interface, error) {
@@ -103,6 +130,10 @@ func (r *rule) check() error {
 	switch {
 	case r.src.IsValid() && r.dst.IsValid() && r.src.Addr().Is4() != r.dst.Addr().Is4():
 		return errors.New("src and dst are of different IP versions")
+	case (r.synProxy || r.sourceRate > 0) && (r.action != permit || r.stateless):
+		return errors.New("synproxy and source-rate go only with a stateful permit")
+	case r.synProxy && (r.proto != vector.ProtoTCP || r.to == vector.Local):
+		return errors.New("synproxy needs `proto tcp`, and a server other than the router")
 	case r.proto == anyProto:
 	case (r.sport.given || r.dport.given) && !vector.HasPorts(proto):
 		return fmt.Errorf("protocol %s has no ports", ip.ProtocolName(proto))

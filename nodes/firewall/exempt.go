@@ -6,6 +6,11 @@ import (
 	"weft/vector"
 )
 
+// mayBeExempt is false for what is merely passing through.
+func mayBeExempt(b *dataplane.Batch, r dataplane.Row) bool {
+	return b.In[r] == vector.Local || b.Out[r] == vector.Local || b.Out[r] == iface.Nowhere
+}
+
 // exempt reports whether row r passes whatever the rules: it is the router's own, or goes nowhere,
 // or is something that the router needs in order to stay on the network.
 func exempt(b *dataplane.Batch, r dataplane.Row) bool {
@@ -13,7 +18,7 @@ func exempt(b *dataplane.Batch, r dataplane.Row) bool {
 		return true
 	}
 	flags := b.Flags[r]
-	if b.Out[r] != vector.Local || flags&(vector.Fragment|vector.NoTransport) != 0 || !b.TransportWhole(r) {
+	if b.Out[r] != vector.Local || flags&vector.NoTransport != 0 || !b.TransportWhole(r) {
 		return false
 	}
 	six := flags&vector.Six != 0

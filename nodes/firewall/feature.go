@@ -5,9 +5,13 @@ package firewall
 import (
 	"cmp"
 
+	"weft/dataplane"
 	"weft/dataplane/control"
 	"weft/nodes/ip"
+	"weft/nodes/sets"
+	"weft/nodes/synproxy"
 	"weft/nodes/track"
+	"weft/vector"
 )
 
 // Feature returns the feature.
@@ -22,8 +26,9 @@ func Feature() control.Feature {
 		},
 		Commands: []control.Command{{
 			Syntax: "firewall add (permit | deny | reject) [from <from:interface>] [to (local | <to:interface>)] " +
-				"[proto <protocol:name>] [src <src:prefix>] [dst <dst:prefix>] [sport <sport:ports>] [dport <dport:ports>] " +
-				"[stateless] [name <name>] [before <rule:name>]",
+				"[proto <protocol:name>] [src (set <src-set:set> | <src:prefix>)] [dst (set <dst-set:set> | <dst:prefix>)] " +
+				"[sport (set <sport-set:set> | <sport:ports>)] [dport (set <dport-set:set> | <dport:ports>)] " +
+				"[stateless] [synproxy] [source-rate <flows-per-second:number>] [log] [name <name>] [before <rule:name>]",
 			Help:   "Add a rule, last or before another. Without `to` it is about forwarded traffic only.",
 			Change: addRule,
 		}, {
@@ -36,7 +41,7 @@ func Feature() control.Feature {
 			Change: setDefault,
 		}, {
 			Syntax: "show firewall",
-			Help:   "List the rules in order, with the number of packets that each has decided.",
+			Help:   "List the rules in order, with the packets and bytes that each has decided.",
 			Run:    show,
 		}, {
 			Syntax: "clear firewall counters",
@@ -47,23 +52,51 @@ func Feature() control.Feature {
 }
 
 func build(b *control.Build) error {
-	s, p := control.Read[*Settings](b.Config), cmp.Or(control.Shared[policy](b.Previous), &policy{})
-	if p.settings != s {
-		p = newPolicy(s, p, b.Engine.Workers())
-	}
+	demand, previous := track.Need(b), cmp.Or(control.Shared[policy](b.Previous), &policy{ruleset: &ruleset{}})
+	p := previous.successor(control.Read[*Settings](b.Config), sets.Running(b.Running), demand.Boundary, b.Engine.Workers())
 	control.Share(b, p)
-	if !s.filters() {
-		return nil
+	helps, err := buildAids(b, p)
+	if err != nil || !p.stops() {
+		return err
 	}
-	if p.tracks {
-		track.Need(b).Routed = true
+	if demand.Whole = true; p.stateful() {
+		demand.Routed = true
+		synproxy.Add(b)
 	}
-	spec := nodeSpec(p, b.Config)
+	spec := nodeSpec(p, helps, b.Running)
 	b.Graph.Add(spec)
 	for _, chain := range chains() {
 		b.Graph.Join(chain, ip.RankFirewall, spec.Name)
 	}
 	return nil
+}
+
+// aids is what only some rules need. Each part lasts for as long as any does.
+type aids struct {
+	sources *sources
+	lines   *dataplane.Feed[entry]
+}
+
+func buildAids(b *control.Build, p *policy) (_ *aids, err error) {
+	previous, next := cmp.Or(control.Shared[aids](b.Previous), &aids{}), &aids{}
+	control.Share(b, next)
+	if p.limits {
+		if next.sources = previous.sources; next.sources == nil {
+			next.sources = &sources{hasher: vector.NewHasher(b.Seed, "sources")}
+		}
+	}
+	// A log's sink does not fail.
+	switch {
+	case p.logs && previous.lines != nil:
+		next.lines = previous.lines
+	case p.logs:
+		if next.lines, err = dataplane.NewFeed(b.Engine, linesInAll, logSink{b.Log}); err == nil {
+			b.OnAbort(func() { _ = next.lines.Close() })
+		}
+	case previous.lines != nil:
+		b.OnCommit(func() { _ = previous.lines.Close() })
+	}
+	return next, err
 }
 
 func ruleNames(c *control.Call) (names []string) {

@@ -8,80 +8,76 @@ import (
 	"weft/conntrack"
 	"weft/dataplane"
 	"weft/nodes/ip"
+	"weft/nodes/sets"
 	"weft/vector"
 )
 
-// The cases in which rules are tried. Each is tried by fewer of them than the one before.
-const (
-	caseOpening = iota // a packet that could start a flow: all rules
-	caseStray          // one that could not: no stateful rule permits it
-	caseOfFlow         // a reply or an error: only stateless rules have a say
-)
-
-// Ports that no rule's range holds.
-const (
-	noPort      = 1 << 16 // the protocol has none
-	unknownPort = noPort + 1
-)
-
 func (r *rule) appendBoxes(boxes []box, index int) []box {
-	b := box{rule: index}
-	b.spans[fieldIn], b.spans[fieldOut] = interfaceSpan(r.from), interfaceSpan(r.to)
-	b.spans[fieldSrcHigh], b.spans[fieldSrcLow] = prefixSpans(r.src)
-	b.spans[fieldDstHigh], b.spans[fieldDstLow] = prefixSpans(r.dst)
-	b.spans[fieldSrcPort], b.spans[fieldDstPort] = r.sport.span(), r.dport.span()
-	if r.stateless {
-		b.spans[fieldCase].high = caseOfFlow
-	} else if r.action != permit {
-		b.spans[fieldCase].high = caseStray
+	b := box{rule: int32(index)}
+	if r.sets != [4]string{} {
+		b.filtered = 1
 	}
-	for _, b.spans[fieldProto] = range r.protoSpans() {
-		boxes = append(boxes, b)
-		if (r.sport.given || r.dport.given) && r.action != permit { // when in doubt, a rule that stops matches
-			doubt := b
-			doubt.spans[fieldSrcPort], doubt.spans[fieldDstPort] = span{unknownPort, unknownPort}, span{unknownPort, unknownPort}
-			boxes = append(boxes, doubt)
+	if r.from != anyInterface {
+		b.require(wordKind, math.MaxUint16<<shiftIn, uint64(r.from)<<shiftIn)
+	}
+	if r.to == anyInterface {
+		b.require(wordKind, bitLocal, 0)
+	} else {
+		b.require(wordKind, bitLocal|math.MaxUint16<<shiftOut, outBits(r.to))
+	}
+	b.requirePrefix(wordSrc, wordSrcLow, r.src)
+	b.requirePrefix(wordDst, wordDstLow, r.dst)
+	for i, ports := range [...]portRange{r.dport, r.sport} {
+		if b.ports[i].width = unknownPort; ports.given {
+			b.ports[i].low, b.ports[i].width = uint32(ports.low), uint32(ports.high-ports.low)
+		}
+	}
+	if !r.stateless && r.action == permit {
+		b.require(wordKind, bitLate, 0)
+	} else if !r.stateless {
+		b.require(wordKind, bitOfFlow, 0)
+	}
+	for _, v := range ip.Versions() {
+		// One box does for both versions, unless they number the protocol differently.
+		both := r.covers(ip.V4) && r.covers(ip.V6) && r.proto != vector.ProtoICMP
+		if r.covers(v) && (!both || v == ip.V4) {
+			boxes = r.appendVersion(boxes, b, v, both)
 		}
 	}
 	return boxes
 }
 
-func protoField(v ip.Version, proto uint8) uint64 { return uint64(v)<<8 | uint64(proto) }
-
-func (r *rule) protoSpans() (spans []span) {
-	for _, v := range ip.Versions() {
-		proto := uint8(r.proto)
-		if proto == vector.ProtoICMP { // "icmp" holds for both versions, as every rule does
-			proto = vector.ICMPProto(vector.Flags(v))
+func (r *rule) appendVersion(boxes []box, b box, v ip.Version, both bool) []box {
+	if !both {
+		b.require(wordKind, bitSix, uint64(v)*bitSix)
+	}
+	if r.proto == vector.ProtoICMP { // "icmp" holds for both versions, as every rule does
+		b.require(wordKind, math.MaxUint8, uint64(vector.ICMPProto(vector.Flags(v))))
+	} else if r.proto != anyProto {
+		b.require(wordKind, math.MaxUint8, uint64(r.proto))
+	}
+	if boxes = append(boxes, b); (r.sport.given || r.dport.given) && r.action != permit {
+		for i := range b.ports { // when in doubt, a rule that stops matches
+			b.ports[i].low, b.ports[i].width = unknownPort, 0
 		}
-		switch {
-		case !r.covers(v):
-		case r.proto != anyProto:
-			spans = append(spans, span{protoField(v, proto), protoField(v, proto)})
-		case len(spans) > 0:
-			spans[0].high = protoField(v, 255)
-		default:
-			spans = append(spans, span{protoField(v, 0), protoField(v, 255)})
-		}
+		boxes = append(boxes, b)
 	}
-	return spans
+	return boxes
 }
 
-func interfaceSpan(i vector.Interface) span {
-	if i == anyInterface {
-		return span{uint64(vector.Local) + 1, math.MaxUint64}
+func (b *box) requirePrefix(high, low int, p netip.Prefix) {
+	if p.IsValid() {
+		h, l := addressHalves(p.Addr())
+		b.require(high, ^(math.MaxUint64 >> p.Bits()), h)
+		b.require(low, ^(math.MaxUint64 >> max(p.Bits()-64, 0)), l)
 	}
-	return span{uint64(i), uint64(i)}
 }
 
-func (p portRange) span() span {
-	if !p.given {
-		return span{0, unknownPort}
-	}
-	return span{uint64(p.low), uint64(p.high)}
+func outBits(out vector.Interface) uint64 {
+	return uint64(out)<<shiftOut | (uint64(out)-1)&bitLocal // only Local borrows
 }
 
-// halves returns an address as two numbers. An IPv4 address is the top of the first.
+// halves returns an address as two numbers.
 func halves(addr []byte) (high, low uint64) {
 	if len(addr) == 4 {
 		return uint64(binary.BigEndian.Uint32(addr)) << 32, 0
@@ -89,52 +85,88 @@ func halves(addr []byte) (high, low uint64) {
 	return binary.BigEndian.Uint64(addr), binary.BigEndian.Uint64(addr[8:])
 }
 
-func prefixSpans(p netip.Prefix) (high, low span) {
-	if !p.IsValid() {
-		return span{0, math.MaxUint64}, span{0, math.MaxUint64}
-	}
-	h, l := halves(p.Addr().AsSlice())
-	return span{h, h | math.MaxUint64>>p.Bits()}, span{l, l | math.MaxUint64>>max(p.Bits()-64, 0)}
-}
-
-// setPacket describes the packet in row r.
-func (p *point) setPacket(b *dataplane.Batch, r dataplane.Row, inCase uint64) {
-	src, dst := b.AddressBytes(r)
-	p[fieldSrcHigh], p[fieldSrcLow] = halves(src)
-	p[fieldDstHigh], p[fieldDstLow] = halves(dst)
-	proto := b.Proto[r]
-	p[fieldProto], p[fieldCase] = protoField(ip.Version(ip.Side(b, r)), proto), inCase
-	p[fieldIn], p[fieldOut] = uint64(b.In[r]), uint64(b.Out[r])
-	switch {
-	case !vector.HasPorts(proto):
-		p[fieldSrcPort], p[fieldDstPort] = noPort, noPort
-	case b.Flags[r]&vector.NoTransport != 0 || b.L4[r]+4 > b.End[r]:
-		p[fieldSrcPort], p[fieldDstPort] = unknownPort, unknownPort
-	default:
-		p[fieldSrcPort], p[fieldDstPort] = uint64(b.UDP(r).SrcPort()), uint64(b.UDP(r).DstPort())
-	}
-}
-
-// setFlow describes a packet with the tuple, on the path.
-func (p *point) setFlow(t conntrack.Tuple, path conntrack.Path, inCase uint64) {
-	p[fieldSrcHigh], p[fieldSrcLow] = addressHalves(t.Src.Addr())
-	p[fieldDstHigh], p[fieldDstLow] = addressHalves(t.Dst.Addr())
-	p[fieldProto], p[fieldCase] = protoField(ip.VersionOf(t.Src.Addr()), t.Proto), inCase
-	p[fieldIn], p[fieldOut] = uint64(path.In), uint64(path.Out)
-	if p[fieldSrcPort], p[fieldDstPort] = noPort, noPort; vector.HasPorts(t.Proto) {
-		p[fieldSrcPort], p[fieldDstPort] = uint64(t.Src.Port()), uint64(t.Dst.Port())
-	}
-}
-
 func addressHalves(addr netip.Addr) (high, low uint64) {
 	bytes := addr.As16()
 	return halves(bytes[16-addr.BitLen()/8:])
 }
 
+func (p *point) setKind(v ip.Version, proto uint8, path conntrack.Path, inCase uint64) {
+	p[wordKind] = uint64(proto) | uint64(v)*bitSix | uint64(path.In)<<shiftIn | outBits(path.Out) | inCase
+}
+
+func (p *point) setPorts(src, dst uint32) { p[wordPorts] = uint64(src)<<32 | uint64(dst) }
+
+func (p *point) stray() bool { return p[wordKind]&bitLate != 0 }
+
+func (p *point) path() conntrack.Path {
+	return conntrack.Path{In: vector.Interface(p[wordKind] >> shiftIn), Out: vector.Interface(p[wordKind] >> shiftOut)}
+}
+
+func pathOf(b *dataplane.Batch, r dataplane.Row) conntrack.Path {
+	return conntrack.Path{In: b.In[r], Out: b.Out[r]}
+}
+
+// setPacket describes the packet in row r.
+func (p *point) setPacket(b *dataplane.Batch, r dataplane.Row, inCase uint64) {
+	if b.Flags[r]&vector.Six == 0 {
+		p[wordSrc], p[wordSrcLow] = halves(b.IP4(r).Src()[:])
+		p[wordDst], p[wordDstLow] = halves(b.IP4(r).Dst()[:])
+	} else {
+		p[wordSrc], p[wordSrcLow] = halves(b.IP6(r).Src()[:])
+		p[wordDst], p[wordDstLow] = halves(b.IP6(r).Dst()[:])
+	}
+	p.setKind(ip.Version(ip.Side(b, r)), b.Proto[r], pathOf(b, r), inCase)
+	switch {
+	case !vector.HasPorts(b.Proto[r]):
+		p.setPorts(noPort, noPort)
+	case b.Flags[r]&vector.NoTransport != 0 || b.L4[r]+4 > b.End[r]:
+		p.setPorts(unknownPort, unknownPort)
+	default:
+		p.setPorts(uint32(b.UDP(r).SrcPort()), uint32(b.UDP(r).DstPort()))
+	}
+}
+
+// setFlow describes the first packet of a flow, on a path.
+func (p *point) setFlow(t conntrack.Tuple, path conntrack.Path) {
+	p[wordSrc], p[wordSrcLow] = addressHalves(t.Src.Addr())
+	p[wordDst], p[wordDstLow] = addressHalves(t.Dst.Addr())
+	p.setKind(ip.VersionOf(t.Src.Addr()), t.Proto, path, caseOpening)
+	if p.setPorts(noPort, noPort); vector.HasPorts(t.Proto) {
+		p.setPorts(uint32(t.Src.Port()), uint32(t.Dst.Port()))
+	}
+}
+
 // reverse turns the point into that of a reply that comes back the same way.
 func (p *point) reverse() {
-	for _, pair := range [...][2]int{{fieldSrcHigh, fieldDstHigh}, {fieldSrcLow, fieldDstLow}, {fieldSrcPort, fieldDstPort}, {fieldIn, fieldOut}} {
-		p[pair[0]], p[pair[1]] = p[pair[1]], p[pair[0]]
-	}
-	p[fieldCase] = caseOfFlow
+	p[wordSrc], p[wordSrcLow], p[wordDst], p[wordDstLow] = p[wordDst], p[wordDstLow], p[wordSrc], p[wordSrcLow]
+	p.setPorts(uint32(p[wordPorts]), uint32(p[wordPorts]>>32))
+	p.setKind(ip.Version(p[wordKind]&bitSix/bitSix), uint8(p[wordKind]), p.path().Mirror(), caseOfFlow)
+}
+
+// The conditions of a rule that can be sets.
+const (
+	setSrc = iota
+	setDst
+	setSrcPort
+	setDstPort
+)
+
+// filter is the sets of a rule, or nil for each that it lacks.
+type filter [4]*sets.Set
+
+func (f *filter) passes(p *point) bool {
+	return p.addressIn(f[setSrc], wordSrc, wordSrcLow) && p.addressIn(f[setDst], wordDst, wordDstLow) &&
+		portIn(f[setSrcPort], uint32(p[wordPorts]>>32)) && portIn(f[setDstPort], uint32(p[wordPorts]))
+}
+
+func (p *point) addressIn(set *sets.Set, high, low int) bool {
+	var address [16]byte
+	binary.BigEndian.PutUint64(address[:], p[high])
+	binary.BigEndian.PutUint64(address[8:], p[low])
+	return set == nil || set.HasAddress(address[:4+12*(p[wordKind]&bitSix/bitSix)])
+}
+
+// portIn leaves unknown ports to the box.
+func portIn(set *sets.Set, port uint32) bool {
+	return set == nil || port == unknownPort || set.HasPort(uint16(port))
 }

@@ -1,11 +1,11 @@
 package firewall
 
 import (
-	"weft/conntrack"
 	"weft/dataplane"
 	"weft/dataplane/control"
 	"weft/nodes/iface"
 	"weft/nodes/ip"
+	"weft/nodes/synproxy"
 	"weft/nodes/track"
 	"weft/vector"
 )
@@ -21,39 +21,37 @@ const (
 
 const (
 	invalid = denied + 1 + iota
-	fragment
 	damaged
-	tableFull
+	noRoom
+	overRate
 	again
+	challenge
 )
 
-func nodeSpec(p *policy, config *control.Config) dataplane.Spec {
+func nodeSpec(p *policy, helps *aids, running *control.Running) dataplane.Spec {
 	var edges []dataplane.Target
 	for _, chain := range chains() {
 		edges = append(edges, dataplane.Along(chain, ip.RankFirewall))
 	}
 	edges = append(edges, ip.V4.Refuser(), ip.V6.Refuser(),
-		dataplane.Drop("denied"),
-		dataplane.Drop("invalid: belongs to no flow"),
-		dataplane.Drop("fragment cannot be judged"),
-		dataplane.Drop("invalid: damaged extension headers"),
-		dataplane.Drop("flow table full"))
-	if p.tracks {
-		edges = append(edges, dataplane.To(track.Node))
+		dataplane.Drop("denied"), dataplane.Drop("invalid: belongs to no flow"), dataplane.Drop("invalid: damaged extension headers"),
+		dataplane.Drop("flow table full"), dataplane.Drop("source opens flows too fast"))
+	if p.stateful() {
+		edges = append(edges, dataplane.To(track.Node), dataplane.To(synproxy.Challenger))
 	}
 	return dataplane.Spec{
 		Name:     "firewall",
 		Help:     "Judges routed packets by the rules, and starts the flows of those that it permits.",
 		Edges:    edges,
 		Describe: p.describe,
-		New: func(s *dataplane.Setup) (dataplane.Node, error) {
-			n := &node{policy: p, worker: s.Worker}
-			if !p.tracks {
-				return dataplane.Node{Process: n.stateless}, nil
+		New: func(s *dataplane.Setup) (_ dataplane.Node, err error) {
+			n := &node{policy: p, aids: helps, config: running.Config, worker: s.Worker, outcomes: p.outcomes[s.Worker]}
+			if !p.stateful() {
+				return dataplane.Node{Process: n.withoutFlows}, nil
 			}
-			var err error
-			n.tracker, _, err = track.Attach(s, config)
-			return dataplane.Node{Process: n.stateful, Start: func() { n.tracker.Generation = p.generation }}, err
+			n.cookies = synproxy.NewCookies(s.Seed)
+			n.tracker, _, err = track.Attach(s, running)
+			return dataplane.Node{Process: n.withFlows, Start: func() { n.tracker.Generation = p.generation }}, err
 		},
 	}
 }
@@ -67,10 +65,15 @@ func chains() []dataplane.Chain {
 
 type node struct {
 	*policy
-	worker  int
-	tracker *track.Tracker
-	changed bool // a flow has been opened or ended during this call
-	point   point
+	*aids
+	config   *control.Config
+	worker   int
+	tracker  *track.Tracker
+	cookies  *synproxy.Cookies
+	logging  dataplane.Limiter
+	changed  bool // a flow has been opened or ended during this call
+	outcomes []outcome
+	sweep    sweep
 }
 
 // pass lets row r go where routing sent it.
@@ -85,19 +88,47 @@ func pass(b *dataplane.Batch, r dataplane.Row) {
 	b.Next[r], b.Arg[r] = edge+ip.Side(b, r), 0
 }
 
-func (n *node) stateless(b *dataplane.Batch, rows []dataplane.Row) {
+func (n *node) withoutFlows(b *dataplane.Batch, rows []dataplane.Row) {
+	judged := 0
 	for _, r := range rows {
-		if pass(b, r); !exempt(b, r) {
-			n.judge(b, r, caseStray)
+		if pass(b, r); !mayBeExempt(b, r) || !exempt(b, r) {
+			n.sweep.points[r].setPacket(b, r, caseStray)
+			b.Spare[uint8(judged)] = r
+			judged++
 		}
+	}
+	n.match(b, b.Spare[:judged])
+	for _, r := range b.Spare[:judged] {
+		n.decide(b, r)
 	}
 }
 
-func (n *node) stateful(b *dataplane.Batch, rows []dataplane.Row) {
-	for n.changed = false; ; rows = rows[1:] {
-		if rows = rows[passAdmitted(b, rows, &n.tracker.Admitted):]; len(rows) == 0 {
-			return
+func (n *node) match(b *dataplane.Batch, rows []dataplane.Row) {
+	if len(n.large) > 0 {
+		n.sweep.warmUp(b, rows, n.large)
+	}
+	n.sweep.match(&n.classifier, n.filters, rows)
+}
+
+func (n *node) withFlows(b *dataplane.Batch, rows []dataplane.Row) {
+	t := n.tracker
+	if rows = rows[passAdmitted(b, rows, &t.Admitted):]; len(rows) == 0 {
+		return
+	}
+	// Matching depends on no flow, so it can be done ahead for all rows that have none.
+	flowless := 0
+	for _, r := range rows {
+		if standing := t.Standing[r]; standing == track.Opening || standing == track.Stray {
+			n.sweep.points[r].setPacket(b, r, [...]uint64{caseOpening, caseStray}[standing-track.Opening])
+			b.Spare[uint8(flowless)] = r
+			flowless++
 		}
+	}
+	n.match(b, b.Spare[:flowless])
+	if t.Translator != nil {
+		t.Translator.Prepare(b, b.Spare[:flowless])
+	}
+	for n.changed = false; len(rows) > 0; rows = rows[1+passAdmitted(b, rows[1:], &t.Admitted):] {
 		n.consider(b, rows[0])
 	}
 }
@@ -118,72 +149,17 @@ func passAdmitted(b *dataplane.Batch, rows []dataplane.Row, admitted *[vector.Si
 func (n *node) consider(b *dataplane.Batch, r dataplane.Row) {
 	t := n.tracker
 	switch standing := t.Standing[r]; {
-	case n.changed && standing != track.Tracked && t.Overtaken(r):
+	case n.changed && t.Overtaken(r):
 		b.Next[r] = again
 	case b.In[r] == vector.Local && standing == track.Opening && b.Out[r] != iface.Nowhere:
-		if f := n.open(b, r); f != nil {
-			f.Paths[conntrack.Reply] = f.Paths[conntrack.Original].Mirror()
-		}
+		n.openOwn(b, r)
 	case exempt(b, r):
-	case standing == track.Stray:
-		n.judge(b, r, caseStray)
-	case standing == track.Opening:
-		if rule := n.judge(b, r, caseOpening); rule != noMatch && !n.rules[rule].stateless {
-			if f := n.open(b, r); f != nil {
-				f.Paths[conntrack.Reply] = n.replyPath(f.Paths[conntrack.Original], rule)
-			} else {
-				b.Next[r] = tableFull
-			}
-		}
-	default:
+	case standing != track.Stray && standing != track.Opening:
 		n.rejudge(b, r)
-	}
-}
-
-// judge tries the rules on row r itself. It returns the rule that permits it, or noMatch.
-func (n *node) judge(b *dataplane.Batch, r dataplane.Row, inCase uint64) int {
-	if b.Flags[r]&vector.NoTransport != 0 && vector.IsExtension(b.Proto[r]) && b.Flags[r]&vector.Six != 0 {
-		b.Next[r] = damaged // not even its protocol is known
-		return noMatch
-	}
-	n.point.setPacket(b, r, inCase)
-	rule := n.classifier.match(&n.point, noMatch)
-	if rule != noMatch {
-		n.hits[rule][n.worker].packets++
-		b.Arg[r] = ruleNote(rule)
-	}
-	switch {
-	case rule != noMatch && n.rules[rule].action == permit:
-		return rule
-	case rule != noMatch && n.rules[rule].action == reject:
-		ip.Refuse(b, r, rejected+ip.Side(b, r), ip.Prohibited, uint32(rule)+1)
-	case rule < len(n.settings.rules):
-		b.Next[r] = denied
-	case b.Flags[r]&vector.Fragment != 0:
-		b.Next[r] = fragment
-	case inCase == caseStray && (rule == noMatch || !n.rules[rule].stateless):
-		b.Next[r] = invalid
+	case n.proxies && t.Flow[r] == 0 && n.openProven(b, r):
+	case standing == track.Stray:
+		n.decide(b, r)
 	default:
-		b.Next[r] = denied
+		n.admit(b, r)
 	}
-	return noMatch
-}
-
-// ruleNote records a rule in the Arg column, where [ip.Refuse] keeps its detail.
-func ruleNote(rule int) uint32 { return uint32(rule+1) << 8 }
-
-func (p *policy) describe(packet *vector.Packet) string {
-	if rule := int(packet.Arg >> 8); rule > 0 {
-		return "rule " + p.rules[rule-1].name
-	}
-	return ""
-}
-
-func (n *node) open(b *dataplane.Batch, r dataplane.Row) *conntrack.Flow {
-	n.changed = true
-	f := n.tracker.Open(b, r)
-	if f != nil {
-		f.Generation, f.Paths[conntrack.Original] = n.generation, conntrack.Path{In: b.In[r], Out: b.Out[r]}
-	}
-	return f
 }

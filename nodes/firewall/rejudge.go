@@ -16,32 +16,34 @@ func (n *node) rejudge(b *dataplane.Batch, r dataplane.Row) {
 	t := n.tracker
 	id := t.Flow[r]
 	f, tuple := t.Table.Flow(id), t.Table.Tuple(id)
-	recorded := f.Paths[conntrack.Original]
-	rule, admitted := n.admits(tuple, recorded)
-	if f.Generation != n.generation {
-		if !admitted {
+	recorded, d, path := f.Paths[conntrack.Original], t.Direction(r, f), pathOf(b, r)
+	p := &n.sweep.points[r]
+	rule, admitted := n.admits(p, id, tuple, recorded)
+	// A flow that routing has moved across a NAT, or to another uplink, must start again.
+	moved := t.Standing[r] != track.Related && d == conntrack.Original && path.In == recorded.In && !n.translatedRightly(id, path)
+	if f.Generation != n.generation || moved {
+		if !admitted || moved || !n.translatedRightly(id, recorded) {
 			t.Table.End(id)
 			n.changed, b.Next[r] = true, again
 			return
 		}
-		f.Generation, f.Paths[conntrack.Reply] = n.generation, n.replyPath(recorded, rule)
+		f.Generation, f.Paths[conntrack.Reply] = n.generation, n.replyPath(p, rule)
 	}
-
-	d, path := t.Direction(r, f), conntrack.Path{In: b.In[r], Out: b.Out[r]}
 	if t.Standing[r] != track.Related { // an error may come from anywhere
 		implied := path
 		if d == conntrack.Reply {
 			implied = path.Mirror()
 		}
-		rule, admitted = n.admits(tuple, implied)
+		rule, admitted = n.admits(p, id, tuple, implied)
 		// A packet from outside cannot stand in for the router's own reply.
 		admitted = admitted && (d == conntrack.Original || (implied.Out == vector.Local) == (recorded.Out == vector.Local))
 	}
-	n.point.setPacket(b, r, caseOfFlow)
-	switch {
+	switch p.setPacket(b, r, caseOfFlow); {
 	case !admitted: // the flow does not vouch for it, but a stateless rule may
-		n.judge(b, r, caseStray)
-	case n.stopped(rule):
+		p[wordKind] &^= bitOfFlow
+		n.sweep.matched[r] = int32(n.classifier.match(p, n.filters, noMatch))
+		n.decide(b, r)
+	case n.stopped(p, rule):
 		b.Next[r] = denied
 	case t.Standing[r] == track.Unjudged:
 		f.Paths[d], b.Next[r] = path, again
@@ -51,26 +53,35 @@ func (n *node) rejudge(b *dataplane.Batch, r dataplane.Row) {
 }
 
 // admits returns the rule that decides a flow's first packet on a path, and whether it makes a flow.
-// It leaves that packet in n.point.
-func (n *node) admits(tuple conntrack.Tuple, path conntrack.Path) (rule int, admitted bool) {
-	n.point.setFlow(tuple, path, caseOpening)
+// It leaves that packet in p.
+func (n *node) admits(p *point, id conntrack.ID, tuple conntrack.Tuple, path conntrack.Path) (rule int, admitted bool) {
+	p.setFlow(tuple, path)
 	if path.In == vector.Local {
 		return 0, true
 	}
-	rule = n.classifier.match(&n.point, noMatch)
-	return rule, n.rules[rule].action == permit && !n.rules[rule].stateless
+	rule = n.classifier.match(p, n.filters, noMatch)
+	binding, translated := n.tracker.Table.Binding(id)
+	query := tuple.Proto == vector.ProtoICMP || tuple.Proto == vector.ProtoICMP6
+	if n.implied(rule) && n.guarded(p, binding.Outside, translated && binding.Inbound, query) {
+		rule = n.guard()
+	}
+	return rule, n.rules[rule].action == permit && n.makesFlow(rule, path, translated)
 }
 
-// stopped reports whether a stateless rule before the given one stops the packet in n.point.
-func (n *node) stopped(admitting int) bool {
-	rule := n.classifier.match(&n.point, admitting)
+func (n *node) translatedRightly(id conntrack.ID, path conntrack.Path) bool {
+	return n.tracker.Translator == nil || n.tracker.Translator.Holds(id, path)
+}
+
+// stopped reports whether a stateless rule before the given one stops a packet.
+func (n *node) stopped(p *point, admitting int) bool {
+	rule := n.classifier.match(p, n.filters, admitting)
 	return rule < admitting && n.rules[rule].action != permit
 }
 
-// replyPath returns the path on which replies need no judging, given the first packet in n.point.
-func (n *node) replyPath(original conntrack.Path, admitting int) conntrack.Path {
-	if n.point.reverse(); n.stopped(admitting) {
+// replyPath returns the path on which replies need no judging. It turns the first packet into one.
+func (n *node) replyPath(first *point, admitting int) conntrack.Path {
+	if first.reverse(); n.stopsReplies && n.stopped(first, admitting) {
 		return conntrack.Path{In: track.NoInterface, Out: track.NoInterface}
 	}
-	return original.Mirror()
+	return first.path()
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"weft/cli/command"
 	"weft/dataplane/control"
 	"weft/nodes/iface"
 	"weft/nodes/ip"
@@ -48,13 +49,6 @@ type portRange struct {
 	low, high uint16
 }
 
-func (p portRange) String() string {
-	if p.low == p.high {
-		return fmt.Sprint(p.low)
-	}
-	return fmt.Sprint(p.low, "-", p.high)
-}
-
 // rule never changes once it has been added.
 type rule struct {
 	name         string
@@ -63,7 +57,12 @@ type rule struct {
 	proto        int
 	src, dst     netip.Prefix // invalid for any
 	sport, dport portRange
+	sets         [4]string // by condition, the set that stands for it
 	stateless    bool
+	synProxy     bool
+	sourceRate   int
+	log          bool
+	serial       int
 	position     control.Position
 }
 
@@ -85,12 +84,22 @@ func (r *rule) conditions(c *control.Config) string {
 	add(r.from != anyInterface, "from", iface.Name(c, r.from))
 	add(r.to != anyInterface, "to", iface.Name(c, r.to))
 	add(r.proto != anyProto, "proto", ip.ProtocolName(uint8(r.proto)))
-	add(r.src.IsValid(), "src", r.src.String())
-	add(r.dst.IsValid(), "dst", r.dst.String())
-	add(r.sport.given, "sport", r.sport.String())
-	add(r.dport.given, "dport", r.dport.String())
-	if r.stateless {
-		words = append(words, "stateless")
+	for condition, plain := range [...]struct {
+		given          bool
+		keyword, value string
+	}{
+		setSrc: {r.src.IsValid(), "src", r.src.String()}, setDst: {r.dst.IsValid(), "dst", r.dst.String()},
+		setSrcPort: {r.sport.given, "sport", command.FormatPorts(r.sport.low, r.sport.high)},
+		setDstPort: {r.dport.given, "dport", command.FormatPorts(r.dport.low, r.dport.high)},
+	} {
+		add(r.sets[condition] != "", plain.keyword, "set "+r.sets[condition])
+		add(r.sets[condition] == "" && plain.given, plain.keyword, plain.value)
+	}
+	add(r.sourceRate > 0, "source-rate", fmt.Sprint(r.sourceRate))
+	for i, given := range [...]bool{r.stateless, r.synProxy, r.log} {
+		if given {
+			words = append(words, [...]string{"stateless", "synproxy", "log"}[i])
+		}
 	}
 	return strings.Join(words, " ")
 }
@@ -102,11 +111,12 @@ type Settings struct {
 
 	names   map[string]bool // only during a transaction
 	unnamed int
+	added   int
 }
 
 // Clone implements [control.Settings].
 func (s *Settings) Clone() control.Settings {
-	clone := &Settings{rules: slices.Clone(s.rules), defaults: s.defaults, unnamed: s.unnamed, names: map[string]bool{}}
+	clone := &Settings{rules: slices.Clone(s.rules), defaults: s.defaults, unnamed: s.unnamed, added: s.added, names: map[string]bool{}}
 	for _, r := range s.rules {
 		clone.names[r.name] = true
 	}
@@ -143,6 +153,16 @@ func (s *Settings) ForgetInterface(_ *control.Tx, i *iface.Interface) error {
 	for _, r := range s.rules {
 		if r.from == i.ID || r.to == i.ID {
 			return fmt.Errorf("firewall rule %s uses interface %s; delete the rule first", r.name, i.Name)
+		}
+	}
+	return nil
+}
+
+// ForgetSet implements [sets.User].
+func (s *Settings) ForgetSet(name string) error {
+	for _, r := range s.rules {
+		if slices.Contains(r.sets[:], name) {
+			return fmt.Errorf("firewall rule %s uses set %s; delete the rule first", r.name, name)
 		}
 	}
 	return nil

@@ -30,6 +30,9 @@ func fragmentSpec(v ip.Version, router *ip.Router) dataplane.Spec {
 		New: dataplane.Stateless(func(b *dataplane.Batch, rows []dataplane.Row) {
 			for _, r := range rows {
 				mtu := (*router.Links.ByID.At(b.Out[r])).MTU
+				if b.Flags[r]&vector.Reassembled != 0 {
+					mtu = min(mtu, int(b.Piece[r]))
+				}
 				switch {
 				case int(b.IPLength(r)) <= mtu:
 					b.Next[r] = duplicate(b, r)
@@ -67,6 +70,7 @@ func emitPiece(b *dataplane.Batch, r dataplane.Row, header []byte, from, to int)
 	p.L3, p.Cut = p.Start+vector.EthernetLen, uint32(to-from-len(data))
 	p.L4 = min(p.L3+b.L4[r]-b.L3[r], p.End)
 	p.In, p.Out, p.Hop, p.Time, p.Proto, p.Flags = b.In[r], b.Out[r], b.Hop[r], b.Time[r], b.Proto[r], b.Flags[r]
+	p.Before, p.Flags = b.Before[r], p.Flags&^vector.Reassembled
 	if header != nil {
 		p.Flags |= vector.Fragment
 		if from > int(b.L4[r]-b.L3[r]) {
@@ -80,7 +84,7 @@ func emitPiece(b *dataplane.Batch, r dataplane.Row, header []byte, from, to int)
 func divide4(b *dataplane.Batch, r dataplane.Row, mtu int) dataplane.Edge {
 	var space [60]byte
 	start, length, word := int(b.IP4(r).HeaderLen()), int(b.IPLength(r)), b.IP4(r).FragmentWord()
-	if 8*int(word&vector.FragmentOffset)+length > maxDatagram {
+	if 8*int(word&vector.FragmentOffset)+length > maxDatagram || start+8 > mtu {
 		return indivisible
 	}
 	header := b.Datagram(r)[:start]
@@ -122,22 +126,33 @@ func laterHeader(later, header []byte) []byte {
 	return later
 }
 
-// divide6 divides one of the router's own packets, which have no extension headers.
+// divide6 divides one of the router's own packets, which have no extension headers, or a
+// reassembled one, which has kept its fragment header.
 func divide6(b *dataplane.Batch, r dataplane.Row, mtu int) dataplane.Edge {
-	var header [vector.IP6Len + 8]byte
-	copy(header[:], b.IP6(r)[:])
-	header[6], header[vector.IP6Len] = vector.ProtoFragment, b.Proto[r]
-	binary.BigEndian.PutUint32(header[vector.IP6Len+4:], b.Serial())
-	for from, length := vector.IP6Len, int(b.IPLength(r)); from < length; {
-		to, word := length, uint16(from-vector.IP6Len)
+	var space [vector.IP6Len + 8]byte
+	header, from := space[:], vector.IP6Len
+	if b.Flags[r]&vector.Reassembled != 0 {
+		from = int(vector.WalkExtensions(b.Datagram(r)).FragmentAt) + 8
+		header = b.Datagram(r)[:from]
+	} else {
+		copy(header, b.IP6(r)[:])
+		header[6], header[vector.IP6Len] = vector.ProtoFragment, b.Proto[r]
+		binary.BigEndian.PutUint32(header[vector.IP6Len+4:], b.Serial())
+	}
+	if len(header)+8 > mtu {
+		return indivisible
+	}
+	for start, length := from, int(b.IPLength(r)); from < length; {
+		to, word := length, uint16(from-start)
 		if len(header)+to-from > mtu {
 			to, word = from+(mtu-len(header))&^7, word|1
 		}
-		binary.BigEndian.PutUint16(header[4:], uint16(8+to-from))
-		binary.BigEndian.PutUint16(header[vector.IP6Len+2:], word)
-		if emitPiece(b, r, header[:], from, to) == nil {
+		piece := emitPiece(b, r, header, from, to)
+		if piece == nil {
 			return noRoom
 		}
+		(*vector.IP6)(piece).SetPayloadLen(len(piece) - vector.IP6Len + to - from)
+		binary.BigEndian.PutUint16(piece[len(piece)-6:], word)
 		from = to
 	}
 	return divided

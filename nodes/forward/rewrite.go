@@ -80,7 +80,7 @@ func (n *rewriter) process(b *dataplane.Batch, rows []dataplane.Row) {
 func rewrite4(b *dataplane.Batch, rows []dataplane.Row, adjacencies []adjacency, version uint32) int {
 	for i, r := range rows {
 		h, a := b.IP4(r), &adjacencies[b.Hop[r]]
-		if h.TTL() <= 1 || b.IPLength(r) > a.mtu || a.version != version {
+		if h.TTL() <= 1 || b.IPLength(r) > a.mtu || a.version != version || b.Flags[r]&vector.Reassembled != 0 {
 			return i
 		}
 		h.DecrementTTL()
@@ -92,7 +92,7 @@ func rewrite4(b *dataplane.Batch, rows []dataplane.Row, adjacencies []adjacency,
 func rewrite6(b *dataplane.Batch, rows []dataplane.Row, adjacencies []adjacency, version uint32) int {
 	for i, r := range rows {
 		h, a := b.IP6(r), &adjacencies[b.Hop[r]]
-		if h.HopLimit() <= 1 || b.IPLength(r) > a.mtu || a.version != version || linkLocal(h.Src()) {
+		if h.HopLimit() <= 1 || b.IPLength(r) > a.mtu || a.version != version || b.Flags[r]&vector.Reassembled != 0 || linkLocal(h.Src()) {
 			return i
 		}
 		h.DecrementHopLimit()
@@ -125,14 +125,18 @@ func (n *rewriter) prepare(b *dataplane.Batch, r dataplane.Row, version *uint32)
 	if six { // only its source may fragment it (RFC 8200 §4.5)
 		ttl, divisible = b.IP6(r).HopLimit(), own && b.Flags[r]&vector.Fragment == 0
 	}
-	switch tooBig := b.IPLength(r) > a.mtu; {
+	length, reassembled := b.IPLength(r), b.Flags[r]&vector.Reassembled != 0
+	if reassembled { // it is cut again, into pieces no longer than its sender's
+		length = uint32(b.Piece[r])
+	}
+	switch tooBig := length > a.mtu; {
 	case six && !own && linkLocal(b.IP6(r).Src()): // RFC 4291 §2.5.6
 		ip.Refuse(b, r, refuse, ip.BeyondScope, 0)
 	case ttl <= 1:
 		ip.Refuse(b, r, refuse, ip.TTLExceeded, 0)
-	case tooBig && (!divisible || b.IPLength(r) > maxDatagram):
+	case tooBig && (!divisible || length > maxDatagram):
 		ip.Refuse(b, r, refuse, ip.TooBig, a.mtu)
-	case tooBig || *version == never:
+	case tooBig || reassembled || *version == never:
 		b.Next[r], *version = fragment, never
 	default:
 		mac, known := n.neighbors.Lookup(*n.router.Links.ByID.At(hop.Interface), neighbor.Target(b, r, hop))

@@ -23,12 +23,19 @@ var messages = [ip.Refusals][2]message{
 	ip.UnknownProtocol: {{vector.ICMPUnreachable, 2}, {vector.ICMP6ParameterProblem, 1}},
 	ip.ClosedPort:      {{vector.ICMPUnreachable, 3}, {vector.ICMP6Unreachable, 4}},
 	ip.Prohibited:      {{vector.ICMPUnreachable, 13}, {vector.ICMP6Unreachable, 1}},
+	ip.HeadersSplit:    {{vector.ICMPParameterProblem, 0}, {vector.ICMP6ParameterProblem, 3}},
+	ip.NoTranslation:   {{vector.ICMPUnreachable, 13}, {vector.ICMP6Unreachable, 1}}, // RFC 5508 REQ-8
+	ip.NoPortBlock:     {{vector.ICMPUnreachable, 1}, {vector.ICMP6Unreachable, 3}},  // RFC 6888 REQ-11
+	ip.OverQuota:       {{vector.ICMPUnreachable, 1}, {vector.ICMP6Unreachable, 3}},
 }
+
+// Each worker sends at most this many errors a second, with bursts (RFC 4443 §2.4 f).
+const errorsPerSecond, errorBurst = 1000, 100
 
 // limiters has a bucket for each refusal, so that a flood of one cannot silence path MTU discovery.
 type limiters struct {
 	dataplane.Collected
-	of [ip.Refusals]limiter
+	of [ip.Refusals]dataplane.Limiter
 }
 
 func errorSpec(v ip.Version, router *ip.Router) dataplane.Spec {
@@ -59,10 +66,10 @@ func (n *refuser) process(b *dataplane.Batch, rows []dataplane.Row) {
 		why, detail := ip.Refused(b, r)
 		b.Next[r] = dataplane.Edge(why)
 		byReset := b.Proto[r] == vector.ProtoTCP && (why == ip.ClosedPort || why == ip.Prohibited)
-		if !n.answerable(b, r, why) || byReset && !resettable(b, r) || !n.limits.of[why].allow(b.Time[r]) {
+		if !n.answerable(b, r, why) || byReset && !resettable(b, r) || !n.limits.of[why].Allow(b.Time[r], errorsPerSecond, errorBurst) {
 			continue
 		}
-		if byReset {
+		if b.Untranslate(r); byReset {
 			reset(b, r)
 		} else {
 			n.report(b, r, why, detail)

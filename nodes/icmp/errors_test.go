@@ -47,7 +47,6 @@ func TestErrors(t *testing.T) {
 		{"ip4", "no route", packets.Between(v4.Host, "192.0.2.1").Sized(100), v4.Lan, header{3, 0, 0}},
 		{"ip4", "ttl exceeded", v4.Outbound().WithTTL(1).Sized(101), v4.Lan, header{11, 0, 0}},
 		{"ip4 echo", "ttl exceeded", v4.Outbound().WithTTL(1).Echo(1), v4.Lan, header{11, 0, 0}},
-		{"ip4 first fragment", "ttl exceeded", packets.AsFragment(v4.Outbound().WithTTL(1).Sized(100), 0, true), v4.Lan, header{11, 0, 0}},
 		{"ip4 also too big", "ttl exceeded", whole.WithTTL(1).Sized(1500), v4.Lan, header{11, 0, 0}},
 		{"ip4", "too big for the mtu", whole.Sized(1500), v4.Lan, header{3, 4, 1280}},
 		{"ip4", "closed port", packets.Between(v4.Host, v4.Wan).Sized(100), v4.Wan, header{3, 3, 0}},
@@ -162,5 +161,13 @@ func TestRateLimit(t *testing.T) {
 			big.DontFragment = true
 			kit.Only(t, r.Send("lan", big.Sized(1500)), "lan")
 		})
+	}
+}
+
+func TestAPlainRouterAnswersAFirstFragment(t *testing.T) {
+	r := kit.New(t, kit.Routing, kit.Options{})
+	got := kit.Only(t, r.Send("lan", packets.AsFragment(v4.Outbound().WithTTL(1).Sized(100), 0, true)), "lan")
+	if headerOf(got) != (header{11, 0, 0}) {
+		t.Errorf("got %v, want Time Exceeded", headerOf(got))
 	}
 }

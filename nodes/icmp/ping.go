@@ -118,7 +118,7 @@ func replies(rows []pingRow) (n int) {
 // run sends one request at a time, and fails if none is answered.
 func (p *ping) run(report func(pingRow)) (rows []pingRow, err error) {
 	waiting := &control.Shared[pinger](p.Running).waiting
-	id, free := uint16(rand.Uint32()), false
+	id, free := uint16(rand.N(1024-len(waiting))), false // below those that a NAT gives out
 	for range waiting {
 		if id++; waiting[int(id)%len(waiting)].CompareAndSwap(nil, &probe{}) {
 			free = true

@@ -71,7 +71,7 @@ func addRoute(tx *control.Tx, a *command.Args) error {
 	if err != nil {
 		return err
 	}
-	s.update(p, func(r *route) {
+	s.routes.Update(p, func(r *route) {
 		if r.static == 0 {
 			r.static = s.hops.acquire(hop)
 		} else if old := s.hops.hops[r.static]; old != hop {
@@ -83,7 +83,7 @@ func addRoute(tx *control.Tx, a *command.Args) error {
 
 func deleteRoute(tx *control.Tx, a *command.Args) error {
 	s, p := control.Edit[*Settings](tx), a.Get("prefix").Prefix
-	r, _ := s.draft.Get(p)
+	r := s.routes.Draft(p)
 	if r.static == 0 {
 		return fmt.Errorf("no route to %v has been added", p)
 	}
@@ -97,7 +97,7 @@ func deleteRoute(tx *control.Tx, a *command.Args) error {
 		}
 	}
 	s.hops.release(r.static)
-	s.update(p, func(r *route) { r.static = 0 })
+	s.routes.Update(p, func(r *route) { r.static = 0 })
 	return nil
 }
 

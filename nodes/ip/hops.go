@@ -18,13 +18,14 @@ const (
 	Blackhole
 	Martian
 	Broadcast
+	Claimed // the router's own, on no interface; see [Claim]
 	LinkLocal
 	Attached // the destination is a neighbour
 	Gateway
 )
 
 func (k HopKind) String() string {
-	return [...]string{"unreachable", "local", "drop", "martian", "broadcast", "link-local", "attached", "via"}[k]
+	return [...]string{"unreachable", "local", "drop", "martian", "broadcast", "claimed", "link-local", "attached", "via"}[k]
 }
 
 // Hop is a next hop. Routes share hops, and name them by number.

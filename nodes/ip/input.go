@@ -28,17 +28,25 @@ func inputSpec(v Version) dataplane.Spec {
 			badSource:           dataplane.Drop("impossible source address"),
 			unicastInGroupFrame: dataplane.Drop("unicast in a broadcast frame"),
 		},
-		New: dataplane.Stateless(input6),
+		Dispatch: v.Fragments(),
 	}
+	input := input6
 	if v == V4 {
 		spec.Edges = append(spec.Edges, dataplane.Drop("bad checksum"), dataplane.Drop("source route option"))
-		spec.New = dataplane.Stateless(input4)
+		input = input4
+	}
+	spec.New = func(s *dataplane.Setup) (dataplane.Node, error) {
+		fragments := sound
+		for _, edge := range s.Hooks() {
+			fragments = edge
+		}
+		return dataplane.Node{Process: func(b *dataplane.Batch, rows []dataplane.Row) { input(b, rows, fragments) }}, nil
 	}
 	return spec
 }
 
 // input4 makes the checks of RFC 1812 §5.2.2 and §5.3.7.
-func input4(b *dataplane.Batch, rows []dataplane.Row) {
+func input4(b *dataplane.Batch, rows []dataplane.Row, fragments dataplane.Edge) {
 	for _, r := range b.SieveIP4(rows, &b.Spare) {
 		h, l3 := b.IP4(r), b.L3[r]
 		headerLen, sum := uint32(vector.IP4Len), h.Sum()
@@ -56,7 +64,7 @@ func input4(b *dataplane.Batch, rows []dataplane.Row) {
 			unfit(b, r, unicastInGroupFrame)
 		}
 		if h.FragmentWord()&^vector.DontFragment != 0 {
-			b.Flags[r] |= h.FragmentFlags()
+			mark(b, r, h.FragmentFlags(), fragments)
 		}
 		if length := h.Length(); length < headerLen || l3+length > b.End[r] {
 			fitCaptured(b, r, headerLen, length, length == 0)
@@ -86,7 +94,7 @@ func withOptions(b *dataplane.Batch, r dataplane.Row) vector.Sum {
 	return vector.Sum(0).Add(packet[:h.HeaderLen()])
 }
 
-func input6(b *dataplane.Batch, rows []dataplane.Row) {
+func input6(b *dataplane.Batch, rows []dataplane.Row, fragments dataplane.Edge) {
 	for _, r := range rows {
 		h, l3 := b.IP6(r), b.L3[r]
 		b.Flags[r] |= vector.Six
@@ -110,8 +118,15 @@ func input6(b *dataplane.Batch, rows []dataplane.Row) {
 		if vector.IsExtension(h.NextHeader()) && b.Next[r] == sound {
 			e := vector.WalkExtensions(b.Datagram(r))
 			b.L4[r], b.Proto[r] = l3+e.L4, e.Proto
-			b.Flags[r] |= e.Flags
+			mark(b, r, e.Flags, fragments)
 		}
+	}
+}
+
+// mark adds flags to a row, and diverts it if it is a sound fragment that is not only being watched.
+func mark(b *dataplane.Batch, r dataplane.Row, flags vector.Flags, fragments dataplane.Edge) {
+	if b.Flags[r] |= flags; b.Flags[r]&(vector.Fragment|vector.Observed) == vector.Fragment && b.Next[r] == sound {
+		b.Next[r] = fragments
 	}
 }
 

@@ -20,7 +20,7 @@ func lookupSpec(v Version, router *Router, config *control.Config) dataplane.Spe
 	outs := make([]vector.Interface, len(router.Hops))
 	for n, hop := range router.Hops {
 		switch link := *router.Links.ByID.At(hop.Interface); {
-		case hop.Kind == Local:
+		case hop.Kind == Local || hop.Kind == Claimed:
 			outs[n] = vector.Local
 		case link != nil && link.Usable():
 			outs[n] = link.ID
@@ -38,7 +38,7 @@ func lookupSpec(v Version, router *Router, config *control.Config) dataplane.Spe
 		},
 		Describe: func(p *vector.Packet) string { return "next hop " + router.Hops[p.Hop].describe(config) },
 		New: func(*dataplane.Setup) (dataplane.Node, error) {
-			n := &lookup{dstOffset: [...]int{V4: vector.IP4Dst, V6: vector.IP6Dst}[v], router: router, table: router.fib.tables[v], outs: outs}
+			n := &lookup{dstOffset: [...]int{V4: vector.IP4Dst, V6: vector.IP6Dst}[v], router: router, table: router.fib.Tables[v], outs: outs}
 			return dataplane.Node{Process: n.process}, nil
 		},
 	}

@@ -15,6 +15,10 @@ const (
 	UnknownProtocol
 	ClosedPort
 	Prohibited
+	HeadersSplit
+	NoTranslation
+	NoPortBlock
+	OverQuota
 	Refusals // their number
 )
 
@@ -28,6 +32,10 @@ func (r Refusal) String() string {
 		UnknownProtocol: "unknown protocol",
 		ClosedPort:      "closed port",
 		Prohibited:      "rejected by the firewall",
+		HeadersSplit:    "first fragment lacks its transport header",
+		NoTranslation:   "nat: no free port or session",
+		NoPortBlock:     "nat: no free port block",
+		OverQuota:       "nat: subscriber is over its quota",
 	}[r]
 }
 

@@ -8,6 +8,7 @@ import (
 	"weft/dataplane/control"
 	"weft/nodes/iface"
 	"weft/vector"
+	"weft/vector/prefix"
 )
 
 // Router is the addresses and routes of a running configuration. It never changes.
@@ -16,7 +17,7 @@ type Router struct {
 	// Hops is indexed by a packet's Hop column.
 	Hops []Hop
 
-	fib       fib
+	fib       prefix.Compiled[route]
 	addresses vector.PerInterface[[]netip.Prefix]
 	attached  vector.PerInterface[uint32] // the hop to each interface's own link
 	fallback  [2]netip.Addr               // a source for interfaces that have no address
@@ -31,7 +32,7 @@ func newRouter(b *control.Build) *Router {
 	if previous := Running(b.Previous); previous != nil {
 		r.fib = previous.fib
 	}
-	r.fib = r.fib.updated(s)
+	r.fib = s.routes.Compile(r.fib, route.hop, fixedRoutes())
 	for _, a := range slices.Backward(s.addresses) {
 		*r.addresses.At(a.Interface) = slices.Insert(*r.addresses.At(a.Interface), 0, a.Prefix)
 		if addr := a.Prefix.Addr(); !linkLocal(addr) {
@@ -52,13 +53,13 @@ func linkLocalOf(m vector.MAC) netip.Addr {
 }
 
 // Route returns the hop towards an address.
-func (r *Router) Route(dst netip.Addr) Hop { return r.Hops[r.fib.tables[VersionOf(dst)].Get(dst)] }
+func (r *Router) Route(dst netip.Addr) Hop { return r.Hops[r.fib.Tables[VersionOf(dst)].Get(dst)] }
 
 // HopOf returns the hop of a row that has waited in a queue, or nil if it can no longer leave by its
 // interface. The row's Hop column is of no use: a change of routes gives its number to another hop.
 func (r *Router) HopOf(b *dataplane.Batch, row dataplane.Row) *Hop {
 	_, dst := b.Addresses(row)
-	n, out := r.fib.tables[Side(b, row)].Get(dst), b.Out[row]
+	n, out := r.fib.Tables[Side(b, row)].Get(dst), b.Out[row]
 	if n == uint32(LinkLocal) {
 		n = *r.attached.At(out)
 	}

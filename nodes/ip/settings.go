@@ -4,14 +4,14 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"maps"
 	"net/netip"
 	"slices"
-
-	"github.com/gaissmai/bart"
 
 	"weft/dataplane/control"
 	"weft/nodes/iface"
 	"weft/vector"
+	"weft/vector/prefix"
 )
 
 // Address is an address of the router, with the length of its network.
@@ -30,25 +30,21 @@ type Settings struct {
 	addresses []Address
 	derived   map[netip.Prefix]uint32 // never changed in place
 	hops      hopTable
-	routes    *bart.Table[route]
+	routes    prefix.Map[route]
+	claimed   map[netip.Addr]int // the number of claims to each
 
-	// What a transaction has done, which lets the next build touch only that.
-	draft       *bart.Txn[route]
-	readdressed bool
-	base        *bart.Table[route] // the routes that it started from
-	changed     []netip.Prefix     // given up past maxChanged
+	readdressed bool // during a transaction
 }
 
-// maxChanged is the number of changes from which the lookup tables are made anew.
-const maxChanged = 50000
-
-func newSettings() *Settings { return &Settings{hops: newHopTable(), routes: new(bart.Table[route])} }
+func newSettings() *Settings {
+	return &Settings{hops: newHopTable(), routes: prefix.NewMap[route](), claimed: map[netip.Addr]int{}}
+}
 
 // Clone implements [control.Settings].
 func (s *Settings) Clone() control.Settings {
 	return &Settings{
 		addresses: slices.Clone(s.addresses), derived: s.derived, hops: s.hops.clone(),
-		draft: s.routes.Txn(), base: s.routes,
+		routes: s.routes.Edit(), claimed: maps.Clone(s.claimed),
 	}
 }
 
@@ -57,26 +53,26 @@ func (s *Settings) Seal() error {
 	if s.readdressed {
 		s.deriveRoutes()
 	}
-	s.routes, s.draft = s.draft.Commit(), nil
+	s.routes.Seal()
 	return nil
 }
 
-// update changes the hops of one prefix.
-func (s *Settings) update(p netip.Prefix, change func(*route)) {
-	s.draft.Modify(p, func(r route, _ bool) (route, bart.Op) {
-		if change(&r); r == (route{}) {
-			return r, bart.OpDelete
-		}
-		return r, bart.OpStore
-	})
-	if len(s.changed) < maxChanged {
-		s.changed = append(s.changed, p)
+// Claim makes an address that no interface has one of the router's own, for a feature that takes
+// its packets. A negative count gives claims up.
+func Claim(tx *control.Tx, addr netip.Addr, count int) {
+	s := control.Edit[*Settings](tx)
+	if s.claimed[addr] += count; s.claimed[addr] == 0 {
+		delete(s.claimed, addr)
 	}
+	s.readdressed = true
 }
 
 // deriveRoutes replaces the routes that follow from addresses.
 func (s *Settings) deriveRoutes() {
 	wanted := map[netip.Prefix]Hop{}
+	for addr := range s.claimed {
+		wanted[host(addr)] = Hop{Kind: Claimed}
+	}
 	for _, a := range s.addresses {
 		if linkLocal(a.Prefix.Addr()) {
 			continue
@@ -88,7 +84,7 @@ func (s *Settings) deriveRoutes() {
 	}
 	for _, a := range s.addresses {
 		if !linkLocal(a.Prefix.Addr()) {
-			wanted[host(a.Prefix.Addr())] = Hop{Kind: Local}
+			wanted[host(a.Prefix.Addr())] = Hop{Kind: Local, Interface: a.Interface}
 		}
 	}
 	old := s.derived
@@ -96,12 +92,12 @@ func (s *Settings) deriveRoutes() {
 	for p, hop := range wanted {
 		n := s.hops.acquire(hop)
 		if s.derived[p] = n; old[p] != n {
-			s.update(p, func(r *route) { r.derived = n })
+			s.routes.Update(p, func(r *route) { r.derived = n })
 		}
 	}
 	for p, n := range old {
 		if s.hops.release(n); s.derived[p] == 0 {
-			s.update(p, func(r *route) { r.derived = 0 })
+			s.routes.Update(p, func(r *route) { r.derived = 0 })
 		}
 	}
 }
@@ -162,12 +158,10 @@ func (*Settings) ForgetInterface(tx *control.Tx, i *iface.Interface) error {
 	if !slices.ContainsFunc(s.hops.hops, func(h Hop) bool { return h.Interface == i.ID }) {
 		return nil
 	}
-	routes := s.draft.Commit()
-	s.draft = routes.Txn()
-	for p, r := range routes.All() {
+	for p, r := range s.routes.Snapshot().All() {
 		if s.hops.hops[r.static].Interface == i.ID {
 			s.hops.release(r.static)
-			s.update(p, func(r *route) { r.static = 0 })
+			s.routes.Update(p, func(r *route) { r.static = 0 })
 		}
 	}
 	return nil

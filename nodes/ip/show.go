@@ -36,14 +36,14 @@ func showRoutes(c *control.Call, a *command.Args) (command.Result, error) {
 	if a.Has("ip6") {
 		v = V6
 	}
-	routes := router.fib.routes
+	routes := router.fib.Source
 	if a.Has("summary") {
 		type row struct {
 			Routes int `json:"routes"`
 			Bytes  int `json:"bytes"`
 		}
 		size := [...]int{V4: routes.Size4(), V6: routes.Size6()}[v]
-		return command.Table(slices.Values([]row{{size, router.fib.tables[v].Bytes()}})), nil
+		return command.Table(slices.Values([]row{{size, router.fib.Tables[v].Bytes()}})), nil
 	}
 	describe := func(p netip.Prefix, hop Hop) routeRow {
 		row := routeRow{Prefix: p, Type: hop.Kind.String()}
@@ -70,12 +70,12 @@ func showRoutes(c *control.Call, a *command.Args) (command.Result, error) {
 // covering returns the route that covers all of p.
 func (r *Router) covering(p netip.Prefix) (netip.Prefix, Hop) {
 	v := VersionOf(p.Addr())
-	for _, fixed := range fixedRoutes(v) {
-		if fixed.prefix.Bits() <= p.Bits() && fixed.prefix.Contains(p.Addr()) {
-			return fixed.prefix, Hop{Kind: fixed.kind}
+	for _, fixed := range fixedRoutes() {
+		if fixed.Prefix.Bits() <= p.Bits() && fixed.Prefix.Contains(p.Addr()) {
+			return fixed.Prefix, Hop{Kind: HopKind(fixed.Number)}
 		}
 	}
-	if found, route, ok := r.fib.routes.LookupPrefixLPM(p); ok {
+	if found, route, ok := r.fib.Source.LookupPrefixLPM(p); ok {
 		return found, r.Hops[route.hop()]
 	}
 	return everything(v), Hop{Kind: Unreachable}

@@ -62,14 +62,21 @@ func (v Version) Delivered() dataplane.Chain { return v.chain("delivered", "loca
 // Unroutable is passed by packets that routing will discard.
 func (v Version) Unroutable() dataplane.Chain { return v.chain("unroutable", "unroutable") }
 
+// Fragments is where a feature can hook itself, by key 0, to take fragments in place of [Version.Received].
+func (v Version) Fragments() dataplane.Point { return dataplane.Point(v.Node("fragments")) }
+
 // The one order of features in the chains, with room between them for users' own.
 const (
 	RankFinishChecksum dataplane.Rank = 100 * (iota + 1)
 	RankVerifyChecksum
+	RankDestinationNAT
 	RankSteer
 	RankMonitor
 	RankTrack
+	RankReassemble
+	RankHairpin
 	RankFirewall
+	RankSourceNAT
 )
 
 // Onward returns a pair of edges, one to a version, that lead on through [Version.Received].
@@ -79,5 +86,5 @@ func Onward(after dataplane.Rank) []dataplane.Target {
 
 // Originate returns the edge by which the router's own packets start their way out.
 func (v Version) Originate() dataplane.Target {
-	return dataplane.Queued(dataplane.Along(v.Received(), RankVerifyChecksum))
+	return dataplane.Queued(dataplane.Along(v.Received(), RankDestinationNAT))
 }

@@ -25,7 +25,7 @@ func build(b *control.Build) error {
 	track.Need(b).Steering = true
 	b.Graph.Add(inputSpec())
 	b.Graph.Hook(ethernet.Types, ethernet.Monitored, dataplane.To("monitor-input"))
-	b.Graph.Add(monitorSpec(b.Config))
+	b.Graph.Add(monitorSpec(b.Running))
 	for _, v := range ip.Versions() {
 		b.Graph.JoinFor(v.Received(), ip.RankMonitor, "monitor", monitored)
 	}
@@ -68,14 +68,14 @@ func findIP(b *dataplane.Batch, r dataplane.Row) dataplane.Edge {
 	return notIP
 }
 
-func monitorSpec(config *control.Config) dataplane.Spec {
+func monitorSpec(running *control.Running) dataplane.Spec {
 	const seen, tableFull dataplane.Edge = 0, 1
 	return dataplane.Spec{
 		Name:  "monitor",
 		Help:  "Counts each packet in its flow, which any packet may start.",
 		Edges: []dataplane.Target{seen: dataplane.Consume(), tableFull: dataplane.Drop("flow table full")},
 		New: func(s *dataplane.Setup) (dataplane.Node, error) {
-			t, node, err := track.Attach(s, config)
+			t, node, err := track.Attach(s, running)
 			node.Process = func(b *dataplane.Batch, rows []dataplane.Row) {
 				t.Find(b, rows, track.Monitored)
 				for _, r := range rows {

@@ -3,6 +3,7 @@ package track
 import (
 	"weft/conntrack"
 	"weft/dataplane"
+	"weft/dataplane/control"
 	"weft/nodes/ip"
 	"weft/vector"
 )
@@ -19,13 +20,13 @@ const (
 	wait
 )
 
-func conntrackSpec(settings *Settings) dataplane.Spec {
+func conntrackSpec(running *control.Running) dataplane.Spec {
 	return dataplane.Spec{
 		Name:  Node,
 		Help:  "Finds each packet's flow, and passes it to the node of its protocol.",
 		Edges: append(ip.Onward(ip.RankTrack), dataplane.To("icmp"), dataplane.To("udp"), dataplane.To("tcp"), dataplane.Wait()),
 		New: func(s *dataplane.Setup) (dataplane.Node, error) {
-			t, node, err := settings.attach(s)
+			t, node, err := Attach(s, running)
 			n := &finder{Tracker: t}
 			// Protocols that have no node of their own are tracked as UDP is.
 			for proto := range n.byProto {
@@ -64,6 +65,9 @@ const (
 func (n *finder) process(b *dataplane.Batch, rows []dataplane.Row) {
 	t := n.Tracker
 	t.Find(b, rows, Routed)
+	if t.Translator != nil { // now, since a flow may be gone by the time that its rows are translated
+		t.Table.Outsides(&t.Lookup, rows, &t.Outside)
+	}
 	if n.marked {
 		n.marked, n.marks = false, [len(n.marks)]mark{}
 	}

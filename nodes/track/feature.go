@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"weft/cli/command"
-	"weft/conntrack"
 	"weft/dataplane"
 	"weft/dataplane/control"
 	"weft/nodes/ip"
@@ -24,7 +23,8 @@ func Feature() control.Feature {
 	}
 	return control.Feature{
 		Name:     "Flow tracking",
-		Settings: &Settings{limit: defaultLimit, timeouts: conntrack.DefaultTimeouts()},
+		Settings: &Settings{},
+		Names:    map[string]func(*control.Call) []string{"state": func(*control.Call) []string { return stateNames() }},
 		Build:    build,
 		Commands: []control.Command{{
 			Syntax: "set conntrack limit <flows:number>",
@@ -49,16 +49,16 @@ func Feature() control.Feature {
 				return nil
 			},
 		}, {
-			Syntax: "show flows",
-			Help:   "List the flows. Source and destination are those of the first packet, and bytes are IP lengths.",
+			Syntax: "show flows " + filterSyntax + " [limit <limit:number>]",
+			Help:   "List the flows, or those that meet every condition. Source and destination are those of the first packet, and bytes are IP lengths.",
 			Run:    showFlows,
 		}, {
 			Syntax: "show conntrack",
 			Help:   "Show how full each worker's flow table is.",
 			Run:    showTables,
 		}, {
-			Syntax: "clear flows",
-			Help:   "Forget every flow. Open TCP connections through a stateful firewall are cut.",
+			Syntax: "clear flows " + filterSyntax,
+			Help:   "Forget the flows, or those that meet every condition. Open TCP connections through a stateful firewall are cut.",
 			Run:    clearFlows,
 		}},
 	}
@@ -70,6 +70,12 @@ type Demand struct {
 	Steering bool
 	// Routed tracks the packets that are routed. The feature that sets it must judge them.
 	Routed bool
+	// Whole asks for packets to be reassembled before they are routed.
+	Whole bool
+	// Boundary is set by a NAT, which must give each worker's tracker its Translator.
+	Boundary *Boundary
+	// Flows is the least that the tables are to hold, unless their limit has been chosen.
+	Flows int
 }
 
 // Need returns the demand of this build, for a feature to add to.
@@ -81,16 +87,16 @@ func Need(b *control.Build) *Demand {
 }
 
 func build(b *control.Build) error {
-	demand, settings := Need(b), control.Read[*Settings](b.Config)
+	demand := Need(b)
 	if (demand.Steering || demand.Routed) && b.Engine.Workers() > 1 {
-		b.Graph.Add(steerSpec())
+		b.Graph.Add(steerSpec(b.Running))
 		join(b, ip.RankSteer, "steer")
 	}
 	if demand.Routed {
-		b.Graph.Add(conntrackSpec(settings))
-		b.Graph.Add(icmpSpec(settings))
-		b.Graph.Add(udpSpec(settings))
-		b.Graph.Add(tcpSpec(settings))
+		b.Graph.Add(conntrackSpec(b.Running))
+		b.Graph.Add(icmpSpec(b.Running))
+		b.Graph.Add(udpSpec(b.Running))
+		b.Graph.Add(tcpSpec(b.Running))
 		join(b, ip.RankTrack, Node)
 	}
 	return nil

@@ -2,12 +2,13 @@ package track
 
 import (
 	"weft/dataplane"
+	"weft/dataplane/control"
 	"weft/nodes/ip"
 	"weft/vector"
 )
 
-func icmpSpec(settings *Settings) dataplane.Spec {
-	return protocolSpec(settings, "icmp", "Keeps the flows of ICMP queries alive, and verifies errors about flows.",
+func icmpSpec(running *control.Running) dataplane.Spec {
+	return protocolSpec(running, "icmp", "Keeps the flows of ICMP queries alive, and verifies errors about flows.",
 		[]string{"error with a bad checksum"}, (*Tracker).icmp)
 }
 
@@ -22,6 +23,7 @@ func (t *Tracker) icmp(b *dataplane.Batch, rows []dataplane.Row) {
 			if b.Flags[r]&vector.Captured == 0 && !b.ChecksumValid(r) {
 				b.Next[r] = badChecksum
 			}
+			t.Table.UnspliceQuote(&t.Lookup, &b.Vector, r)
 		default:
 		}
 	}

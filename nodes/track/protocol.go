@@ -2,13 +2,14 @@ package track
 
 import (
 	"weft/dataplane"
+	"weft/dataplane/control"
 	"weft/nodes/ip"
 )
 
 // malformed is the edge of every protocol node that follows the onward pair. Its own reasons come next.
 const malformed = onward + 2
 
-func protocolSpec(settings *Settings, name, help string, reasons []string,
+func protocolSpec(running *control.Running, name, help string, reasons []string,
 	process func(*Tracker, *dataplane.Batch, []dataplane.Row),
 ) dataplane.Spec {
 	edges := append(ip.Onward(ip.RankTrack), dataplane.Drop("invalid: malformed header"))
@@ -16,7 +17,7 @@ func protocolSpec(settings *Settings, name, help string, reasons []string,
 		edges = append(edges, dataplane.Drop("invalid: "+reason))
 	}
 	return dataplane.Spec{Name: name, Help: help, Edges: edges, New: func(s *dataplane.Setup) (dataplane.Node, error) {
-		t, _, err := settings.attach(s)
+		t, _, err := Attach(s, running)
 		return dataplane.Node{Process: func(b *dataplane.Batch, rows []dataplane.Row) { process(t, b, rows) }}, err
 	}}
 }

@@ -1,6 +1,7 @@
 package track
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 
@@ -13,10 +14,10 @@ const defaultLimit = 2_000_000
 
 // Settings is how flows are tracked.
 type Settings struct {
-	limit    int
+	limit    int // 0 unless chosen
 	pickup   bool
 	history  bool
-	timeouts conntrack.Timeouts
+	timeouts conntrack.Timeouts // likewise
 }
 
 // timeoutClass is states whose timeout one command sets.
@@ -48,7 +49,7 @@ func (s *Settings) Clone() control.Settings { return new(*s) }
 
 // Write implements [control.Settings].
 func (s *Settings) Write(_ *control.Config, w io.Writer) {
-	if s.limit != defaultLimit {
+	if s.limit != 0 {
 		fmt.Fprintln(w, "set conntrack limit", s.limit)
 	}
 	if s.pickup {
@@ -57,12 +58,20 @@ func (s *Settings) Write(_ *control.Config, w io.Writer) {
 	if s.history {
 		fmt.Fprintln(w, "set conntrack history on")
 	}
-	defaults := conntrack.DefaultTimeouts()
 	for _, class := range timeoutClasses() {
-		if state := class.states[0]; s.timeouts[state] != defaults[state] {
+		if state := class.states[0]; s.timeouts[state] != 0 {
 			fmt.Fprintln(w, "set conntrack timeout", class.name, s.timeouts[state])
 		}
 	}
+}
+
+// effectiveTimeouts returns those of plain flows, and of translated ones. A choice holds for both.
+func (s *Settings) effectiveTimeouts() [2]conntrack.Timeouts {
+	both := [2]conntrack.Timeouts{conntrack.DefaultTimeouts(), conntrack.TranslatedTimeouts()}
+	for state, chosen := range s.timeouts {
+		both[0][state], both[1][state] = cmp.Or(chosen, both[0][state]), cmp.Or(chosen, both[1][state])
+	}
+	return both
 }
 
 func setLimit(tx *control.Tx, a *command.Args) (err error) {

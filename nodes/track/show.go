@@ -1,6 +1,10 @@
 package track
 
 import (
+	"fmt"
+	"io"
+	"iter"
+	"math"
 	"net/netip"
 	"slices"
 	"time"
@@ -14,7 +18,7 @@ import (
 )
 
 // entriesPerVisit keeps a worker from its packets for some tens of microseconds.
-const entriesPerVisit = 1024
+const entriesPerVisit = 512
 
 // visit runs use on a worker's table, if it has one.
 func visit(c *control.Call, worker int, use func(*conntrack.Table)) {
@@ -35,6 +39,7 @@ type flowRow struct {
 	State        string     `json:"state"`
 	In           string     `json:"in"`
 	Out          string     `json:"out"`
+	NAT          string     `json:"nat"` // what the inside end is outside
 	Packets      uint64     `json:"packets"`
 	Bytes        uint64     `json:"bytes"`
 	ReplyPackets uint64     `json:"reply_packets"`
@@ -45,28 +50,56 @@ type flowRow struct {
 	Worker       int        `json:"worker"        table:"-"`
 }
 
-func showFlows(c *control.Call, _ *command.Args) (command.Result, error) {
-	return command.Table(func(yield func(flowRow) bool) {
-		records := make([]conntrack.Record, 0, entriesPerVisit)
+// scan shows every flow to use, on its worker, and removes those for which that returns true.
+// Between visits it yields the worker's number.
+func scan(c *control.Call, use func(*conntrack.Record) (remove bool)) iter.Seq[int] {
+	return func(yield func(int) bool) {
 		for worker := range c.System.Engine.Workers() {
-			for cursor, more := conntrack.ID(0), true; more; {
-				records, more = records[:0], false
+			for cursor, more := conntrack.ID(0), true; more && c.Context.Err() == nil; {
+				more = false
 				visit(c, worker, func(t *conntrack.Table) {
-					records, cursor = t.Scan(records, cursor, entriesPerVisit)
+					cursor = t.Scan(cursor, entriesPerVisit, use)
 					more = cursor != 0
 				})
-				for i := range records {
-					if !yield(describe(c.Config, &records[i], worker)) {
-						return
-					}
+				if !yield(worker) {
+					return
 				}
 			}
 		}
-	}), nil
+	}
+}
+
+func showFlows(c *control.Call, a *command.Args) (command.Result, error) {
+	wanted, err := parseFilter(c.Config, a)
+	left := math.MaxInt
+	if limit := a.Get("limit"); limit != nil {
+		left = limit.Number()
+	}
+	return command.Table(func(yield func(flowRow) bool) {
+		records := make([]conntrack.Record, 0, entriesPerVisit)
+		for worker := range scan(c, func(r *conntrack.Record) bool {
+			if wanted.matches(r) {
+				records = append(records, *r)
+			}
+			return false
+		}) {
+			for i := range records {
+				if left--; left < 0 || !yield(describe(c.Config, &records[i], worker)) {
+					return
+				}
+			}
+			records = records[:0]
+		}
+	}), err
 }
 
 func describe(c *control.Config, r *conntrack.Record, worker int) flowRow {
+	nat := ""
+	if r.Outside != 0 {
+		nat = r.Outside.AddrPort().String()
+	}
 	return flowRow{
+		NAT:   nat,
 		Proto: ip.ProtocolName(r.Proto), State: r.State.String(),
 		Src: r.Src.Addr(), SrcPort: r.Src.Port(), Dst: r.Dst.Addr(), DstPort: r.Dst.Port(),
 		In: iface.Name(c, r.Path.In), Out: iface.Name(c, r.Path.Out),
@@ -78,26 +111,37 @@ func describe(c *control.Config, r *conntrack.Record, worker int) flowRow {
 
 func showTables(c *control.Call, _ *command.Args) (command.Result, error) {
 	type row struct {
-		Worker  int `json:"worker"`
-		Entries int `json:"entries"`
-		Limit   int `json:"limit"`
+		Worker  int    `json:"worker"`
+		Entries int    `json:"entries"`
+		Limit   int    `json:"limit"`
+		Evicted uint64 `json:"evicted"`
 	}
 	var rows []row
 	for worker := range c.System.Engine.Workers() {
-		visit(c, worker, func(t *conntrack.Table) { rows = append(rows, row{worker, t.Len(), t.Limit()}) })
+		visit(c, worker, func(t *conntrack.Table) { rows = append(rows, row{worker, t.Len(), t.Limit(), t.Evicted}) })
 	}
 	return command.Table(slices.Values(rows)), nil
 }
 
-func clearFlows(c *control.Call, _ *command.Args) (command.Result, error) {
-	for worker := range c.System.Engine.Workers() {
-		for cursor, more := conntrack.ID(0), true; more; {
-			more = false
-			visit(c, worker, func(t *conntrack.Table) {
-				cursor = t.Clear(cursor, entriesPerVisit)
-				more = cursor != 0
-			})
-		}
+func clearFlows(c *control.Call, a *command.Args) (command.Result, error) {
+	wanted, err := parseFilter(c.Config, a)
+	if err != nil {
+		return command.Result{}, err
 	}
-	return command.Done(), nil
+	var result struct {
+		Cleared int `json:"cleared"`
+	}
+	for range scan(c, func(r *conntrack.Record) bool {
+		matches := wanted.matches(r)
+		if matches {
+			result.Cleared++
+		}
+		return matches
+	}) {
+		continue
+	}
+	return command.Document(result, func(w io.Writer) error {
+		_, err := fmt.Fprintln(w, "flows cleared:", result.Cleared)
+		return err
+	}), nil
 }

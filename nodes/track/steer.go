@@ -5,22 +5,67 @@ import (
 	"slices"
 
 	"weft/dataplane"
+	"weft/dataplane/control"
 	"weft/nodes/ip"
 	"weft/vector"
 )
 
-func steerSpec() dataplane.Spec {
+// Steering says which worker owns a packet's flow. It goes by addresses alone, so that fragments go
+// where whole packets do.
+type Steering struct {
+	hasher   vector.Hasher
+	workers  uint32
+	boundary *Boundary
+	inside   ip.Region
+}
+
+// NewSteering returns the steering of a build.
+func NewSteering(s *dataplane.Setup, running *control.Running) *Steering {
+	n := &Steering{hasher: vector.NewHasher(s.Seed, "steer"), workers: uint32(s.Workers)}
+	if demand := control.Shared[Demand](running); demand != nil && demand.Boundary != nil {
+		n.boundary, n.inside = demand.Boundary, demand.Boundary.Region(ip.Running(running))
+	}
+	return n
+}
+
+// Owner hashes the pair of addresses, the same in both directions. If just one is inside a NAT it
+// hashes that alone, so that one worker has all of a subscriber's ports.
+func (n *Steering) Owner(b *dataplane.Batch, r dataplane.Row) int {
+	flags := b.Flags[r]
+	src, dst := b.AddressBytes(r)
+	if b.Proto[r] == vector.ICMPProto(flags) && flags&(vector.Fragment|vector.NoTransport) == 0 && b.ICMP(r).IsError(flags) {
+		if quote, ok := b.Quote(r); ok {
+			src, dst = quote.Dst, quote.Src
+		}
+	} else if flags&vector.Observed != 0 {
+		dst = b.FinalDestination(r)
+	}
+	x, y := uint64(binary.BigEndian.Uint32(src)), uint64(binary.BigEndian.Uint32(dst))
+	if flags&vector.Six != 0 {
+		x, y = n.hasher.Address((*[16]byte)(src)), n.hasher.Address((*[16]byte)(dst))
+	} else if n.boundary != nil {
+		from, to := *n.boundary.At(b.In[r]) == Inside || n.inside.Has(uint32(x)), n.inside.Has(uint32(y))
+		if from && !to {
+			y = x
+		} else if to && !from {
+			x = y
+		}
+	}
+	return int(vector.Scale(n.hasher.Pair(min(x, y), max(x, y)), n.workers))
+}
+
+func steerSpec(running *control.Running) dataplane.Spec {
 	const stay, handOff dataplane.Edge = 0, 2 // each the first of a pair
 	onward := ip.Onward(ip.RankSteer)
 	return dataplane.Spec{
 		Name:  "steer",
-		Help:  "Hands each packet to the worker that owns its pair of addresses.",
+		Help:  "Hands each packet to the worker that owns its flow.",
 		Edges: slices.Concat(onward, []dataplane.Target{dataplane.Queued(onward[0]), dataplane.Queued(onward[1])}),
 		New: func(s *dataplane.Setup) (dataplane.Node, error) {
-			hasher, self, workers := vector.NewHasher(s.Seed, "steer"), s.Worker, uint32(s.Workers)
+			steering, self := NewSteering(s, running), s.Worker
 			return dataplane.Node{Process: func(b *dataplane.Batch, rows []dataplane.Row) {
 				for _, r := range rows {
-					owner, edge := int(vector.Scale(hashEnds(&hasher, b, r), workers)), stay
+					owner, edge := steering.Owner(b, r), stay
 					if owner != self {
 						edge = handOff
 					}
@@ -29,23 +74,4 @@ func steerSpec() dataplane.Spec {
 			}}, nil
 		},
 	}
-}
-
-// hashEnds hashes the addresses of a packet's flow, the same in both directions. Ports are left
-// out, so that fragments go where whole packets do.
-func hashEnds(hasher *vector.Hasher, b *dataplane.Batch, r dataplane.Row) uint64 {
-	flags := b.Flags[r]
-	src, dst := b.AddressBytes(r)
-	if b.Proto[r] == vector.ICMPProto(flags) && flags&vector.NoTransport == 0 && b.ICMP(r).IsError(flags) {
-		if quote, ok := b.Quote(r); ok {
-			src, dst = quote.Src, quote.Dst
-		}
-	} else if flags&vector.Observed != 0 {
-		dst = b.FinalDestination(r)
-	}
-	x, y := uint64(binary.LittleEndian.Uint32(src)), uint64(binary.LittleEndian.Uint32(dst))
-	if flags&vector.Six != 0 {
-		x, y = hasher.Address((*[16]byte)(src)), hasher.Address((*[16]byte)(dst))
-	}
-	return hasher.Pair(min(x, y), max(x, y))
 }

@@ -1,12 +1,14 @@
 package track
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
 	"weft/conntrack"
 	"weft/dataplane"
 	"weft/dataplane/control"
+	"weft/nodes/ip"
 	"weft/vector"
 )
 
@@ -48,45 +50,64 @@ type Tracker struct {
 	// Generation is that of the policy in force, and never 0. The judge sets it.
 	Generation uint32
 
+	// Translator is nil without NAT. With it, Outside has what is to replace each row's source, or 0.
+	Translator Translator
+	Outside    [vector.Size]vector.Endpoint
+
 	sweptAt int64
+	unswept int // entries that the sweep is behind by
 }
 
 const trackerName = "flow tracker"
 
 // Attach returns the worker's tracker, and a node that keeps it going, which lacks only its Process.
-func Attach(s *dataplane.Setup, c *control.Config) (*Tracker, dataplane.Node, error) {
-	return control.Read[*Settings](c).attach(s)
-}
-
-func (settings *Settings) attach(s *dataplane.Setup) (*Tracker, dataplane.Node, error) {
+func Attach(s *dataplane.Setup, running *control.Running) (*Tracker, dataplane.Node, error) {
 	t, err := dataplane.Keep(s, trackerName, func() (*Tracker, error) { return &Tracker{}, nil })
 	if err != nil {
 		return nil, dataplane.Node{}, err
 	}
-	limit, pages := (settings.limit+s.Workers-1)/s.Workers, vector.Dense
+	settings, demand := control.Read[*Settings](running.Config), control.Shared[Demand](running)
+	limit, pages := Limit(s, running), vector.Dense
 	if settings.history { // its limit is usually far above what it comes to hold
 		pages = vector.Sparse
 	}
 	table, err := dataplane.Keep(s, fmt.Sprint("flow table of ", limit), func() (*conntrack.Table, error) {
 		return conntrack.NewTable(limit, vector.NewHasher(s.Seed, "flows"), pages)
 	})
+	timeouts := settings.effectiveTimeouts()
 	start := func() {
+		if t.Translator != nil && demand.Boundary == nil {
+			t.Table.Review(0, t.Table.Limit(), func(conntrack.Binding) bool { return false })
+			t.Translator, t.Table.Unbound = nil, nil
+		}
 		if t.Table != nil && t.Table != table {
 			t.Table.MoveTo(table)
 		}
-		t.Table, table.Timeouts, table.History = table, settings.timeouts, settings.history
+		t.Table, table.Timeouts, table.History = table, timeouts, settings.history
 	}
 	return t, dataplane.Node{Start: start, Tick: t.tick}, err
 }
 
-// A sweep of this many entries takes some microseconds.
-const sweepEvery, sweepEntries = int64(5 * time.Millisecond), 2048
+// Limit returns the most flows that a worker can have.
+func Limit(s *dataplane.Setup, running *control.Running) int {
+	limit := cmp.Or(control.Read[*Settings](running.Config).limit, max(defaultLimit, control.Shared[Demand](running).Flows))
+	return (limit + s.Workers - 1) / s.Workers
+}
 
+// A sweep of this many entries takes some microseconds, even if all have expired.
+const sweepEvery, sweepEntries = int64(time.Millisecond), 256
+
+// tick sweeps at a steady rate. After a sleep it catches up, over as many rounds as that takes.
 func (t *Tracker) tick(b *dataplane.Batch) {
-	if b.Now-t.sweptAt >= sweepEvery {
-		t.sweptAt = b.Now
+	if due := (b.Now - t.sweptAt) / sweepEvery; due > 0 {
+		t.sweptAt, t.unswept = b.Now, int(min(int64(t.unswept)+due*sweepEntries, int64(t.Table.Highest())))
+	}
+	if t.unswept > 0 {
 		t.Table.Advance(b.Now)
 		t.Table.Sweep(sweepEntries)
+		if t.unswept = max(t.unswept-sweepEntries, 0); t.unswept > 0 {
+			b.StayAwake()
+		}
 	}
 }
 
@@ -105,15 +126,27 @@ func (t *Tracker) Overtaken(r dataplane.Row) bool {
 	return now != before || now != 0 && t.Standing[r] == Opening && t.Table.Flow(now).State() < conntrack.TimeWait
 }
 
-// Open starts a flow with an [Opening] row. It returns nil if the table is full.
-func (t *Tracker) Open(b *dataplane.Batch, r dataplane.Row) *conntrack.Flow {
-	if finished := t.Flow[r]; finished != 0 {
-		t.Table.End(finished)
+// Open starts a flow with an [Opening] row. If it cannot, it says what the sender may be told: that
+// is [ip.NoTranslation] if the table is full.
+func (t *Tracker) Open(b *dataplane.Batch, r dataplane.Row) (id conntrack.ID, why ip.Refusal) {
+	t.EndFinished(r)
+	if id = t.Table.Open(&t.Lookup, &b.Vector, r); id == 0 || t.Translator == nil {
+		return id, ip.NoTranslation
 	}
-	if id := t.Table.Open(&t.Lookup, &b.Vector, r); id != 0 {
-		return t.Table.Flow(id)
+	why, ok := t.Translator.Bind(b, r, id)
+	if !ok {
+		t.Table.Remove(id)
+		return 0, why
 	}
-	return nil
+	return id, why
+}
+
+// EndFinished ends the finished connection that an [Opening] row may have found.
+func (t *Tracker) EndFinished(r dataplane.Row) {
+	if t.Outside[r] = 0; t.Flow[r] != 0 {
+		t.Table.End(t.Flow[r])
+		t.Flow[r] = 0
+	}
 }
 
 // Flows returns the number of entries in all workers' tables.

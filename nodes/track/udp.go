@@ -2,12 +2,13 @@ package track
 
 import (
 	"weft/dataplane"
+	"weft/dataplane/control"
 	"weft/nodes/ip"
 	"weft/vector"
 )
 
-func udpSpec(settings *Settings) dataplane.Spec {
-	return protocolSpec(settings, "udp", "Checks UDP lengths and keeps flows alive, those of other protocols too.",
+func udpSpec(running *control.Running) dataplane.Spec {
+	return protocolSpec(running, "udp", "Checks UDP lengths and keeps flows alive, those of other protocols too.",
 		nil, (*Tracker).datagrams)
 }
 

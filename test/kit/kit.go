@@ -45,6 +45,8 @@ type Options struct {
 	Workers, VectorSize int
 	// Wired makes the devices like real ones: MACs are checked, and neighbours must be asked for.
 	Wired bool
+	// StateDir is the system's.
+	StateDir string
 	// Features come after weft's own.
 	Features []control.Feature
 }
@@ -70,6 +72,7 @@ func New(t T, config string, o Options) *Router {
 	if err != nil {
 		t.Fatalf("%v", err)
 	}
+	r.StateDir = o.StateDir
 	t.Cleanup(func() { r.audit(len(o.Features) == 0) })
 	r.Run(config)
 	r.Engine.Settle(r.now)

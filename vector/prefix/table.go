@@ -52,6 +52,16 @@ func child(arena []uint32, entry uint32, b uint8) uint32 {
 // Get returns the value for one address.
 func (t *Table) Get(addr netip.Addr) uint32 {
 	key := keyOf(addr)
+	return t.GetBytes(key[:])
+}
+
+// Get4 is like Get, for an IPv4 address as a number.
+func (t *Table) Get4(address uint32) uint32 {
+	return t.GetBytes([]byte{byte(address >> 24), byte(address >> 16), byte(address >> 8), byte(address)})
+}
+
+// GetBytes is like Get, for an address in network order.
+func (t *Table) GetBytes(key []byte) uint32 {
 	entry := t.root[uint16(key[0])<<8|uint16(key[1])]
 	for depth := 2; entry >= branch; depth++ {
 		entry = child(t.arena, entry, key[depth])

@@ -54,9 +54,20 @@ func (r *Record) CopyFrame(frame []byte) {
 		copy(frame, r.Data)
 		return
 	}
+	etherType, packet := r.Network()
+	(*vector.Ethernet)(frame).Fill(vector.MAC{2, 0xfc, 5: 1}, vector.MAC{2, 0xfc, 5: 2}, etherType)
+	copy(frame[vector.EthernetLen:], packet)
+}
+
+// Network returns what follows the link's header, and its EtherType or 0.
+func (r *Record) Network() (etherType uint16, packet []byte) {
+	if len(r.Data) < r.link.headerLen() {
+		return 0, nil
+	}
 	header, packet := r.Data[:r.link.headerLen()], r.Data[r.link.headerLen():]
-	var etherType uint16
 	switch {
+	case r.link == linkEthernet:
+		etherType = (*vector.Ethernet)(header).Type()
 	case r.link == linkCooked:
 		etherType = binary.BigEndian.Uint16(header[14:])
 	case r.link == linkCooked2:
@@ -67,6 +78,5 @@ func (r *Record) CopyFrame(frame []byte) {
 	case len(packet) > 0 && packet[0]>>4 == 6:
 		etherType = vector.TypeIP6
 	}
-	(*vector.Ethernet)(frame).Fill(vector.MAC{2, 0xfc, 5: 1}, vector.MAC{2, 0xfc, 5: 2}, etherType)
-	copy(frame[vector.EthernetLen:], packet)
+	return etherType, packet
 }

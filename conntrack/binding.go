@@ -1,0 +1,67 @@
+package conntrack
+
+import "weft/vector"
+
+// Binding is how an IPv4 flow is translated. Its key has the inside endpoint, as rules see it.
+type Binding struct {
+	Inside, Outside vector.Endpoint
+	Proto           uint8
+	Inbound         bool   // its first packet went to the inside endpoint
+	Owner           uint32 // the translator's own
+}
+
+// Endpoint returns one side of the key of row r, which is IPv4.
+func (l *Lookup) Endpoint(r vector.Row, side vector.Side) vector.Endpoint {
+	return l.keys[r].endpoint(l.flip[r] ^ uint8(side))
+}
+
+// Bind makes a flow, which has just been opened, a translated one.
+func (t *Table) Bind(id ID, b Binding) {
+	f := t.Flow(id)
+	t.expendable[0].set(id, false)
+	f.flags |= translated
+	if b.Inbound != f.has(flipped) {
+		f.flags |= greaterInside
+	}
+	f.address, f.port, t.owners.Items[id] = b.Outside.Address(), b.Outside.Port(), b.Owner
+	t.refresh(f, false)
+	t.grade(id, f)
+}
+
+// Binding returns how a flow is translated, if it is.
+func (t *Table) Binding(id ID) (b Binding, ok bool) {
+	f := t.Flow(id)
+	if !f.has(translated) {
+		return b, false
+	}
+	return Binding{
+		Inside: f.key.endpoint(f.insideEnd()), Outside: vector.NewEndpoint(f.address, f.port),
+		Proto: f.key.proto(), Inbound: f.has(greaterInside) != f.has(flipped), Owner: t.owners.Items[id],
+	}, true
+}
+
+func (f *Flow) insideEnd() uint8 { return uint8(f.flags & greaterInside / greaterInside) }
+
+// Outsides sets, for each row that comes from the inside endpoint of a translated flow, the
+// endpoint that is to replace it, and 0 for the others.
+func (t *Table) Outsides(l *Lookup, rows []vector.Row, outsides *[vector.Size]vector.Endpoint) {
+	flows := t.flows.Items
+	for _, r := range rows {
+		f := &flows[l.Flow[r]]
+		// An error goes against the packet that it quotes.
+		inward := l.flip[r] ^ f.insideEnd() ^ uint8(l.Role[r]/Error)
+		outsides[r] = vector.NewEndpoint(f.address, f.port) & (vector.Endpoint(inward) - 1)
+	}
+}
+
+// Review removes the translated flows that fail a test, among a bounded number of entries. Its
+// cursor works as that of Scan.
+func (t *Table) Review(cursor ID, entries int, holds func(Binding) bool) (next ID) {
+	last, next := t.stretch(cursor, entries)
+	for id := cursor + 1; id <= last; id++ {
+		if b, ok := t.Binding(id); ok && !holds(b) {
+			t.Remove(id)
+		}
+	}
+	return next
+}

@@ -1,0 +1,85 @@
+package capture
+
+import (
+	"net/netip"
+
+	"weft/dataplane/control"
+	"weft/nodes/iface"
+	"weft/nodes/ip"
+	"weft/nodes/track"
+	"weft/vector"
+)
+
+// sorter finds a replayed packet's interface, and says which packets may share a vector. On a wire
+// no answer comes before its question has left. In a capture it can follow at once, and would
+// overtake a question that takes a longer way through the graph.
+type sorter struct {
+	router *ip.Router
+	demand *track.Demand
+}
+
+// group is packets that may share a vector, if they follow each other.
+type group uint8
+
+const (
+	alone group = iota // fragments, and what may turn round in a NAT
+	ordinary
+	inbound // for a NAT's address, from outside
+)
+
+func newSorter(running *control.Running) sorter {
+	return sorter{ip.Running(running), control.Shared[track.Demand](running)}
+}
+
+func (s *sorter) sort(from *input) (in vector.Interface, _ group) {
+	if in = from.in; in != iface.Nowhere && !s.demand.Whole {
+		return in, ordinary
+	}
+	etherType, packet := from.next.Network()
+	if in == iface.Nowhere {
+		in = s.towards(sender(etherType, packet))
+	}
+	switch {
+	case etherType == vector.TypeIP6 && len(packet) >= vector.IP6Len && vector.WalkExtensions(packet).Flags&vector.Fragment != 0:
+		return in, alone
+	case etherType != vector.TypeIP4 || len(packet) < vector.IP4Len:
+		return in, ordinary
+	case (*vector.IP4)(packet).FragmentFlags() != 0:
+		return in, alone
+	case s.demand.Boundary == nil:
+		return in, ordinary
+	}
+	switch kind := s.router.Route(netip.AddrFrom4(*(*vector.IP4)(packet).Dst())).Kind; {
+	case kind != ip.Local && kind != ip.Claimed:
+		return in, ordinary
+	case *s.demand.Boundary.At(in) == track.Inside:
+		return in, alone
+	}
+	return in, inbound
+}
+
+func (s *sorter) towards(src netip.Addr) vector.Interface {
+	if src.IsValid() {
+		if hop := s.router.Route(src); hop.Kind >= ip.Attached {
+			return hop.Interface
+		}
+	}
+	return iface.Nowhere
+}
+
+// sender returns the address that an IP or ARP packet comes from.
+func sender(etherType uint16, packet []byte) (addr netip.Addr) {
+	var from, to int
+	switch etherType {
+	case vector.TypeIP4:
+		from, to = 12, 16
+	case vector.TypeARP:
+		from, to = 14, 18
+	case vector.TypeIP6:
+		from, to = 8, 24
+	}
+	if to <= len(packet) {
+		addr, _ = netip.AddrFromSlice(packet[from:to])
+	}
+	return addr
+}

@@ -1,0 +1,86 @@
+// Package nat translates IPv4 between inside and outside interfaces:
+//
+//	nat44-destination -> steer -> conntrack -> ... -> firewall -> nat44-source -> ip4-rewrite
+//	        ^                                                          |
+//	        +------------------------ hairpin -------------------------+
+//
+// Flows are keyed, and rules judged, by inside addresses. Going out, a packet finds its outside
+// endpoint in its flow. Coming in, it finds its inside one in an array indexed by port, which every
+// worker can read, and is then steered and tracked like any other.
+package nat
+
+import (
+	"weft/dataplane/control"
+	"weft/nodes/iface"
+	"weft/nodes/ip"
+	"weft/nodes/track"
+)
+
+const (
+	verb     = "nat44 (add | del) "
+	external = "external (<external:address> | <interface>)"
+)
+
+// Feature returns the feature. It must be listed after routing, and before the firewall.
+func Feature() control.Feature {
+	commands := []control.Command{{
+		Syntax: "set interface nat44 [in <inside:interface>] [out <outside:interface>] [del]",
+		Help:   "Translate IPv4 that goes from an inside interface to an outside one, and let nothing new in without a rule.",
+		Change: setRealms,
+	}, {
+		Syntax: verb + "interface address <interface> [del]",
+		Help:   "Masquerade: give what leaves by an interface its first IPv4 address.",
+		Change: changeMasquerade,
+	}, {
+		Syntax: verb + "address <first:prefix> [- <last:address>] [del]",
+		Help:   "Add an address, a prefix or a range to the pool, or take it out and end its flows.",
+		Change: changeAddresses,
+	}, {
+		Syntax: verb + "static mapping (tcp | udp) local <local:address> <local-port:number> " + external + " <external-port:number> [del]",
+		Help:   "Forward a port. If there are any firewall rules, one of them must admit what comes in.",
+		Change: changeStatic,
+	}, {
+		Syntax: verb + "static mapping local <local:address> " + external + " [del]",
+		Help:   "Give an inside host an outside address of its own, for every protocol.",
+		Change: changeStatic,
+	}}
+	for _, n := range numbers() {
+		commands = append(commands, n.command())
+	}
+	return control.Feature{Name: "NAT", Settings: newSettings(), Build: build, Commands: append(commands, control.Command{
+		Syntax: "show nat44 addresses",
+		Help:   "List the pool, and how much of each address is in use.",
+		Run:    showAddresses,
+	}, control.Command{
+		Syntax: "show nat44 subscribers [<prefix>]",
+		Help:   "List the inside hosts that have ports, with their outside address and their blocks.",
+		Run:    showSubscribers,
+	}, control.Command{
+		Syntax: "show nat44 owner <address> <port:number> [at <time>]",
+		Help:   "Say who has an outside address and port or, from the log of port blocks, who had it.",
+		Run:    showOwner,
+	})}
+}
+
+func build(b *control.Build) error {
+	s := control.Read[*Settings](b.Config)
+	p, err := newPool(b, s)
+	if err != nil || p == nil {
+		return err
+	}
+	control.Share(b, p)
+	demand := track.Need(b)
+	demand.Boundary, demand.Flows = &p.boundary, s.sessions
+
+	g := &gateway{pool: p, running: b.Running, inside: p.boundary.Region(ip.Running(b.Running))}
+	for _, link := range iface.Running(b.Running).All {
+		*g.mss.At(link.ID) = s.largestSegment(link)
+	}
+	b.Graph.Add(g.destinationSpec())
+	b.Graph.Join(ip.V4.Received(), ip.RankDestinationNAT, "nat44-destination")
+	b.Graph.Add(g.hairpinSpec())
+	b.Graph.Join(ip.V4.Delivered(), ip.RankHairpin, "nat44-hairpin")
+	b.Graph.Add(g.sourceSpec())
+	b.Graph.Join(ip.V4.Forwarded(), ip.RankSourceNAT, "nat44-source")
+	return nil
+}

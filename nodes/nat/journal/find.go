@@ -1,0 +1,113 @@
+package journal
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+)
+
+// Entry is a line of the log.
+type Entry struct {
+	Start      time.Time  `json:"start"`
+	End        *time.Time `json:"end"`
+	Subscriber netip.Addr `json:"subscriber"`
+	Address    netip.Addr `json:"address"`
+	First      uint16     `json:"first_port"`
+	Last       uint16     `json:"last_port"`
+	// Interrupted is set if its end was never written. End is then when the next run began.
+	Interrupted bool `json:"-"`
+}
+
+type header struct {
+	Format  string    `json:"format"`
+	Version int       `json:"version"`
+	Run     time.Time `json:"run"`
+}
+
+// disorder bounds how far a file's records can be out of order, as workers' batches interleave.
+const disorder = time.Hour
+
+// Find returns the block that held an endpoint at a time, or nil.
+func Find(ctx context.Context, stateDir string, outside netip.AddrPort, at time.Time) (*Entry, error) {
+	dir := filepath.Join(stateDir, folder)
+	files, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, errors.New("the past is known only from the log of port blocks, and there have been none")
+	} else if err != nil {
+		return nil, err
+	}
+	s := search{outside: outside, at: at, needle: []byte(`"address":"` + outside.Addr().String() + `"`)}
+	var run, nextRun time.Time
+	for _, file := range slices.Backward(files) {
+		if filepath.Ext(file.Name()) != ".jsonl" {
+			continue
+		}
+		path := filepath.Join(dir, file.Name())
+		h, err := s.file(ctx, path)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		if !h.Run.IsZero() && !h.Run.Equal(run) {
+			run, nextRun = h.Run, run
+		}
+		if e := s.latest; e != nil {
+			if e.End == nil && !nextRun.IsZero() {
+				e.End, e.Interrupted = &nextRun, true
+			}
+			if e.End != nil && !at.Before(*e.End) {
+				break
+			}
+			return e, nil
+		}
+	}
+	return nil, nil
+}
+
+type search struct {
+	outside netip.AddrPort
+	at      time.Time
+	needle  []byte
+	latest  *Entry // of the blocks that hold the port and began in time
+}
+
+func (s *search) file(ctx context.Context, path string) (h header, err error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return h, err
+	}
+	defer file.Close()
+	lines := bufio.NewReaderSize(file, 256<<10)
+	for number := 1; ctx.Err() == nil; number++ {
+		line, err := lines.ReadSlice('\n')
+		var e Entry
+		switch {
+		case errors.Is(err, io.EOF): // a last line without its end was being written
+			return h, nil
+		case err != nil:
+			return h, err
+		case number == 1:
+			if json.Unmarshal(line, &h) != nil || h.Format != format || h.Version != version {
+				return h, fmt.Errorf("it is not a log of port blocks of version %d", version)
+			}
+		case number > 2 && !bytes.Contains(line, s.needle):
+		case json.Unmarshal(line, &e) != nil:
+			return h, fmt.Errorf("line %d is damaged", number)
+		case e.Start.After(s.at.Add(disorder)):
+			return h, nil
+		case e.Address == s.outside.Addr() && e.First <= s.outside.Port() && s.outside.Port() <= e.Last &&
+			!e.Start.After(s.at) && (s.latest == nil || !e.Start.Before(s.latest.Start)):
+			s.latest = &e
+		}
+	}
+	return h, ctx.Err()
+}

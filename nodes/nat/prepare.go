@@ -1,0 +1,33 @@
+package nat
+
+import (
+	"weft/dataplane"
+	"weft/vector"
+)
+
+// Prepare implements [track.Translator]. It goes over the rows in passes, each of which finds in the
+// cache what the one before asked for. Its guesses may be wrong, and change nothing.
+func (t *translator) Prepare(b *dataplane.Batch, rows []dataplane.Row) {
+	var hashes [vector.Size]uint64
+	var tags [vector.Size]uint8
+	var lines, owners [vector.Size]uint32
+	for i, r := range rows {
+		inside := t.tracker.Endpoint(r, vector.Source)
+		hashes[i] = t.hash(inside, spaceOf(b.Proto[r]))
+		home := t.byAddress.Home(t.subscriberHash(inside.Address()))
+		lines[i], owners[i], tags[i] = t.byEnd.Home(hashes[i]).Bucket, home.Bucket, home.Tag
+	}
+	vector.Prefetch(t.byAddress.Items, owners[:len(rows)])
+	vector.Prefetch(t.byEnd.Items, lines[:len(rows)])
+	for i := range rows {
+		owners[i] = t.byAddress.Items[owners[i]].Likely(tags[i])
+	}
+	t.all.Prefetch(owners[:len(rows)])
+	for i, r := range rows {
+		if sub, s := t.subscriber(owners[i]), spaceOf(b.Proto[r]); sub.inside != 0 && s < spaces {
+			a := t.slots[sub.slot].address
+			port := firstPort + vector.Scale(hashes[i]<<24, dynamicPorts)
+			vector.Prefetch(a.mappings[s][:], []uint32{port})
+		}
+	}
+}

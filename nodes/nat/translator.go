@@ -1,0 +1,185 @@
+package nat
+
+import (
+	"weft/conntrack"
+	"weft/dataplane"
+	"weft/nodes/ip"
+	"weft/nodes/track"
+	"weft/vector"
+)
+
+// translator is one worker's part of the NAT. It implements [track.Translator].
+type translator struct {
+	*pool
+	tracker *track.Tracker
+	worker  int
+	mappings
+	subscribers
+	idle     idleBlocks
+	sessions int64
+
+	reviewing bool // flows are being checked against a new pool
+	reviewed  conntrack.ID
+}
+
+// Release implements [dataplane.State].
+func (t *translator) Release() { t.free() }
+
+// Bind implements [track.Translator].
+func (t *translator) Bind(b *dataplane.Batch, r dataplane.Row, id conntrack.ID) (why ip.Refusal, ok bool) {
+	binding := conntrack.Binding{Proto: b.Proto[r]}
+	outside, inbound := b.Redirected(r)
+	if !inbound && (b.Flags[r]&vector.Six != 0 || !t.boundary.Leaves(conntrack.Path{In: b.In[r], Out: b.Out[r]})) {
+		return 0, true
+	}
+	if t.atSessionLimit() && !t.tracker.Table.Evict(true) {
+		return ip.NoTranslation, false
+	}
+	if inbound {
+		binding.Inside, binding.Outside, binding.Inbound = t.tracker.Endpoint(r, vector.Destination), outside, true
+		why, ok = t.bindInbound(&binding)
+	} else {
+		binding.Inside = t.tracker.Endpoint(r, vector.Source)
+		why, ok = t.bindOutbound(&binding, b.Out[r], b.Time[r])
+		t.tracker.Outside[r] = binding.Outside
+	}
+	if ok {
+		t.tracker.Table.Bind(id, binding)
+		t.countSessions(1)
+	}
+	return why, ok
+}
+
+func (t *translator) bindInbound(b *conntrack.Binding) (why ip.Refusal, ok bool) {
+	if t.staticInside(b.Outside, b.Proto) == b.Inside {
+		return 0, true
+	}
+	// The mapping that let it in may have gone since.
+	if e := t.find(b.Outside.Address()); e != nil && e.dynamic && spaceOf(b.Proto) < spaces {
+		wanted := newMappingID(e.slot, spaceOf(b.Proto), b.Outside.Port())
+		if owner := t.findSubscriber(b.Inside.Address(), func(slot uint16) bool { return slot == e.slot }); owner != 0 {
+			if t.findMapping(b.Inside, wanted.space(), e.slot) == wanted {
+				return t.addFlow(b, owner, wanted)
+			}
+		}
+	}
+	return ip.NoTranslation, false
+}
+
+func (t *translator) bindOutbound(b *conntrack.Binding, out vector.Interface, now int64) (why ip.Refusal, ok bool) {
+	if len(t.fromLocal) > 0 {
+		if b.Outside = t.staticOutside(b.Inside, b.Proto, out); b.Outside != 0 {
+			// A host with an address of its own cannot use a port of it that is forwarded elsewhere.
+			return ip.NoTranslation, t.staticInside(b.Outside, b.Proto) == b.Inside
+		}
+	}
+	if spaceOf(b.Proto) == spaces {
+		return ip.UnknownProtocol, false
+	}
+	// A subscriber keeps its one outside address even when that has no port left (RFC 7857 §4).
+	if owner := t.findSubscriber(b.Inside.Address(), func(slot uint16) bool { return t.slots[slot].serves(out) }); owner != 0 {
+		return t.mapFor(b, owner, now)
+	}
+	return t.enrol(b, *t.choices.At(out), now)
+}
+
+// mapFor gives an inside endpoint the port that it has for other flows (RFC 4787 REQ-1), or a new one.
+func (t *translator) mapFor(b *conntrack.Binding, owner uint32, now int64) (why ip.Refusal, ok bool) {
+	sub, s := t.subscriber(owner), spaceOf(b.Proto)
+	id := t.findMapping(b.Inside, s, sub.slot)
+	if id == 0 && int(sub.flows) < t.flowQuota {
+		if id, why = t.newMapping(b.Inside, s, owner, now); id == 0 {
+			return why, false
+		}
+	}
+	return t.addFlow(b, owner, id)
+}
+
+func (t *translator) addFlow(b *conntrack.Binding, owner uint32, id mappingID) (why ip.Refusal, ok bool) {
+	sub := t.subscriber(owner)
+	a := t.slots[sub.slot].address
+	if int(sub.flows) >= t.flowQuota {
+		return ip.OverQuota, false
+	}
+	flows := a.mapping(id.space(), id.port()).flows()
+	if flows == maxMappingFlows {
+		return ip.NoTranslation, false
+	}
+	a.mappings[id.space()][id.port()].Store(uint64(b.Inside)<<16 | uint64(flows+1))
+	sub.flows++
+	b.Outside, b.Owner = vector.NewEndpoint(a.number, id.port()), owner
+	return 0, true
+}
+
+// Unbound implements [track.Translator].
+func (t *translator) Unbound(b conntrack.Binding, second int64) {
+	if t.countSessions(-1); b.Owner == 0 {
+		return
+	}
+	sub := t.subscriber(b.Owner)
+	id := newMappingID(sub.slot, spaceOf(b.Proto), b.Outside.Port())
+	entry := &t.slots[sub.slot].mappings[id.space()][id.port()]
+	if sub.flows--; mapping(entry.Load()).flows() > 1 {
+		entry.Add(^uint64(0))
+	} else {
+		t.deleteMapping(b.Inside, id, sub, second)
+	}
+	t.dismissIfIdle(b.Owner)
+}
+
+// Holds implements [track.Translator].
+func (t *translator) Holds(id conntrack.ID, path conntrack.Path) bool {
+	b, translated := t.tracker.Table.Binding(id)
+	switch {
+	case !translated:
+		return !t.boundary.Leaves(path) || t.tracker.Table.Tuple(id).Src.Addr().Is6()
+	case !t.current(b):
+		return false
+	case b.Inbound:
+		return true
+	}
+	uplink := t.find(b.Outside.Address()).uplink
+	return t.boundary.Leaves(path) && (uplink == anyUplink || uplink == path.Out)
+}
+
+// current reports whether the pool still has a flow's outside endpoint for it.
+func (t *translator) current(b conntrack.Binding) bool {
+	static := t.staticInside(b.Outside, b.Proto)
+	if b.Owner == 0 {
+		return static == b.Inside
+	}
+	return static == 0 && t.slots[t.subscriber(b.Owner).slot].external != nil
+}
+
+// Static implements [track.Translator].
+func (t *translator) Static(outside vector.Endpoint, proto uint8) bool {
+	return t.staticInside(outside, proto) != 0
+}
+
+func (t *translator) countSessions(change int64) {
+	if t.sessions += change; t.settings.sessions > 0 {
+		t.pool.sessions[t.worker].Store(t.sessions)
+	}
+}
+
+func (t *translator) atSessionLimit() bool {
+	if t.settings.sessions == 0 {
+		return false
+	}
+	var all int64
+	for i := range t.pool.sessions {
+		all += t.pool.sessions[i].Load()
+	}
+	return all >= int64(t.settings.sessions)
+}
+
+// tick returns idle blocks, and ends the flows that a change of the pool has left without their endpoint.
+func (t *translator) tick(b *dataplane.Batch) {
+	const entriesPerRound = 256
+	if t.reviewing {
+		t.reviewed = t.tracker.Table.Review(t.reviewed, entriesPerRound, t.current)
+		t.reviewing = t.reviewed != 0
+		b.StayAwake()
+	}
+	t.returnBlocks(b)
+}

@@ -1,0 +1,136 @@
+// Package sets is named sets of addresses or of ports, for rules to match on. Changing one member
+// costs about the same in a set of any size.
+package sets
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"weft/cli/command"
+	"weft/dataplane/control"
+)
+
+const memberSyntax = "(<member:prefix> | <member:ports>)"
+
+// Feature returns the feature.
+func Feature() control.Feature {
+	return control.Feature{
+		Name:     "Sets",
+		Settings: &Settings{sets: map[string]*set{}},
+		Build:    build,
+		Names:    map[string]func(*control.Call) []string{"set": func(c *control.Call) []string { return control.Read[*Settings](c.Config).names() }},
+		Commands: []control.Command{{
+			Syntax: "firewall set create <set:set> (addresses | ports)",
+			Help:   "Make an empty set, unless it exists. One of addresses may mix the IP versions.",
+			Change: create,
+		}, {
+			Syntax: "firewall set add <set:set> " + memberSyntax,
+			Help:   "Add a member to a set, and make the set if there is none.",
+			Change: add,
+		}, {
+			Syntax: "firewall set del <set:set> " + memberSyntax,
+			Help:   "Take a member, as it was added, out of a set.",
+			Change: remove,
+		}, {
+			Syntax: "firewall set load <set:set> <file>",
+			Help:   "Make a set hold just what a file lists, one member to a line. The file is read once, now.",
+			Change: load,
+		}, {
+			Syntax: "firewall set destroy <set:set>",
+			Help:   "Delete a set that no rule uses.",
+			Change: destroy,
+		}, {
+			Syntax: "show firewall sets",
+			Help:   "List the sets and their sizes.",
+			Run:    showSets,
+		}, {
+			Syntax: "show firewall set <set:set> [<address>]",
+			Help:   "List the members of a set, or those that hold an address.",
+			Run:    showMembers,
+		}},
+	}
+}
+
+func create(tx *control.Tx, a *command.Args) error {
+	kind := Addresses
+	if a.Has("ports") {
+		kind = Ports
+	}
+	_, err := edit(tx, a.Text("set"), kind)
+	return err
+}
+
+func add(tx *control.Tx, a *command.Args) error {
+	m, kind := memberOf(a.Get("member"))
+	s, err := edit(tx, a.Text("set"), kind)
+	if err == nil {
+		_, err = s.put(m, true)
+	}
+	return err
+}
+
+func remove(tx *control.Tx, a *command.Args) error {
+	m, kind := memberOf(a.Get("member"))
+	if err := Check(tx.Config, a.Text("set"), kind); err != nil {
+		return err
+	}
+	s, err := edit(tx, a.Text("set"), kind)
+	if err != nil {
+		return err
+	}
+	if changed, _ := s.put(m, false); !changed {
+		return fmt.Errorf("set %s has no member %s", a.Text("set"), a.Text("member"))
+	}
+	return nil
+}
+
+func destroy(tx *control.Tx, a *command.Args) error {
+	name := a.Text("set")
+	if err := Check(tx.Config, name, ""); err != nil {
+		return err
+	}
+	for settings := range tx.All() {
+		if user, ok := settings.(User); ok {
+			if err := user.ForgetSet(name); err != nil {
+				return err
+			}
+		}
+	}
+	control.Edit[*Settings](tx).forget(name)
+	return nil
+}
+
+func (s *Settings) forget(name string) {
+	delete(s.sets, name)
+	delete(s.edited, name)
+}
+
+func showSets(c *control.Call, _ *command.Args) (command.Result, error) {
+	type row struct {
+		Name    string `json:"name"`
+		Kind    Kind   `json:"kind"`
+		Members int    `json:"members"`
+	}
+	var rows []row
+	s := control.Read[*Settings](c.Config)
+	for _, name := range s.names() {
+		rows = append(rows, row{name, s.sets[name].kind, s.sets[name].size})
+	}
+	return command.Table(slices.Values(rows)), nil
+}
+
+func showMembers(c *control.Call, a *command.Args) (command.Result, error) {
+	type row struct {
+		Member string `json:"member"`
+	}
+	s := control.Read[*Settings](c.Config).sets[a.Text("set")]
+	if address := a.Get("address"); address != nil {
+		return command.Table(func(yield func(row) bool) {
+			s.prefixes.Supernets(address.Prefix)(func(p netip.Prefix, _ bool) bool { return yield(row{p.String()}) })
+		}), Check(c.Config, a.Text("set"), Addresses)
+	}
+	return command.Table(func(yield func(row) bool) {
+		s.members()(func(member string) bool { return yield(row{member}) })
+	}), Check(c.Config, a.Text("set"), "")
+}

@@ -1,0 +1,101 @@
+// Package synproxy answers SYNs in a server's place, and keeps nothing until the client has proved
+// its address by returning a cookie:
+//
+//	client            weft             server
+//	SYN          ->
+//	             <-   SYN-ACK, window 0
+//	ACK          ->   becomes the SYN   ->
+//	             <-   becomes an ACK    <-   SYN-ACK
+//	                  ACK               ->
+//
+// The firewall decides which SYNs these are, and conntrack converts the segments that follow.
+package synproxy
+
+import (
+	"encoding/binary"
+
+	"weft/conntrack"
+	"weft/dataplane"
+	"weft/dataplane/control"
+	"weft/nodes/iface"
+	"weft/nodes/ip"
+	"weft/nodes/track"
+	"weft/vector"
+)
+
+// Challenger is the name of the node that answers SYNs.
+const Challenger = "syn-challenge"
+
+// Add adds the nodes to a build that tracks flows. Spliced flows need them for as long as they last.
+func Add(b *control.Build) {
+	b.Graph.Add(challengerSpec(iface.Running(b.Running)))
+	b.Graph.Add(joinerSpec(b.Running))
+	b.Graph.Hook(track.Proxies, 0, dataplane.To("syn-join"))
+}
+
+func challengerSpec(links *iface.Links) dataplane.Spec {
+	const answered, answer, noRoom dataplane.Edge = 0, 1, 3
+	return dataplane.Spec{
+		Name:  Challenger,
+		Help:  "Answers a SYN with a cookie.",
+		Edges: []dataplane.Target{answered: dataplane.Consume(), answer: ip.V4.Originate(), ip.V6.Originate(), dataplane.Drop("no buffer for the answer")},
+		New: func(s *dataplane.Setup) (dataplane.Node, error) {
+			cookies := NewCookies(s.Seed)
+			return dataplane.Node{Process: func(b *dataplane.Batch, rows []dataplane.Row) {
+				for _, r := range rows {
+					client := Greeting{conntrack.GreetingOf(&b.Vector, r), mssOf(b, r)}
+					s := segment{ack: client.Seq + 1, flags: vector.SYN | vector.ACK}
+					s.Seq, s.Scaling, s.Shift, s.SACK = cookies.make(b, r, client), client.Scaling, conntrack.ProxyShift, client.SACK
+					mtu := min((*links.ByID.At(b.In[r])).MTU, (*links.ByID.At(b.Out[r])).MTU, 1500)
+					s.MSS = uint16(mtu - ip.Version(ip.Side(b, r)).HeaderLen() - vector.TCPLen)
+					if b.Untranslate(r); s.answer(b, r, answer) == nil {
+						b.Next[r] = noRoom
+					}
+				}
+			}}, nil
+		},
+	}
+}
+
+func mssOf(b *dataplane.Batch, r dataplane.Row) uint16 {
+	options := b.TCPOptions(r)
+	if from, to, _ := vector.FindTCPOption(options, vector.OptionMSS); to-from == 2 {
+		return binary.BigEndian.Uint16(options[from:])
+	}
+	return leastMSS
+}
+
+func joinerSpec(running *control.Running) dataplane.Spec {
+	const asClient dataplane.Edge = 2 // the first of a pair
+	again := ip.Onward(ip.RankMonitor)
+	return dataplane.Spec{
+		Name:  "syn-join",
+		Help:  "Completes the handshake with the server, and opens the client's window.",
+		Edges: append(ip.Onward(ip.RankTrack), dataplane.Queued(again[0]), dataplane.Queued(again[1])),
+		New: func(s *dataplane.Setup) (dataplane.Node, error) {
+			t, _, err := track.Attach(s, running)
+			return dataplane.Node{Process: func(b *dataplane.Batch, rows []dataplane.Row) {
+				for _, r := range rows {
+					b.Next[r] = ip.Side(b, r)
+					client, cookie := t.Table.Handshake(t.Flow[r])
+					if conntrack.Step(b.Arg[r]) == conntrack.AskAgain {
+						BecomeSYN(b, r, Greeting{client, segmentSizes[cookie&offerMSS]})
+						continue
+					}
+					// This one is tracked as the client's own would be, so it is in the client's terms.
+					ack := segment{ack: cookie + 1, flags: vector.ACK}
+					ack.Seq, ack.Window = client.Seq+1, max(client.Window>>client.Shift, 1)
+					if p := ack.answer(b, r, asClient); p != nil {
+						p.In = t.Table.Flow(t.Flow[r]).Paths[conntrack.Original].In
+					}
+					h := b.TCP(r)
+					update := segment{srcPort: h.SrcPort(), dstPort: h.DstPort(), ack: client.Seq + 1, flags: vector.ACK}
+					if update.Seq, update.Window = cookie+1, h.Window(); client.Scaling {
+						update.Window >>= conntrack.ProxyShift
+					}
+					update.replace(b, r)
+				}
+			}}, err
+		},
+	}
+}
