@@ -49,23 +49,15 @@ const (
 	optionSACK          = 5
 )
 
-// option returns the data of the first option of a kind. A malformed option ends the list.
-func (s *segment) option(kind uint8) (data []byte, found bool) {
-	for list := s.options; len(list) >= 2 && list[0] != optionEnd; {
-		if list[0] == optionPad {
-			list = list[1:]
-			continue
-		}
-		length := int(list[1])
-		if length < 2 || length > len(list) {
-			break
-		}
-		if list[0] == kind {
-			return list[2:length], true
-		}
-		list = list[length:]
+// nextOption takes the first option off a list. A malformed option ends the list.
+func nextOption(list []byte) (kind uint8, data, rest []byte) {
+	for len(list) > 0 && list[0] == optionPad {
+		list = list[1:]
 	}
-	return nil, false
+	if len(list) < 2 || list[0] == optionEnd || list[1] < 2 || int(list[1]) > len(list) {
+		return optionEnd, nil, nil
+	}
+	return list[0], list[2:list[1]], list[list[1]:]
 }
 
 // offer is what a SYN proposes.
@@ -81,11 +73,13 @@ const (
 )
 
 func (s *segment) offer() (o offer) {
-	if data, _ := s.option(optionScale); len(data) == 1 {
-		o = offeredScaling | offer(min(data[0], maxShift))
-	}
-	if _, found := s.option(optionSACKPermitted); found {
-		o |= offeredSACK
+	for kind, data, rest := nextOption(s.options); kind != optionEnd; kind, data, rest = nextOption(rest) {
+		switch {
+		case kind == optionScale && len(data) == 1: // of two, the last counts
+			o = o&^offeredShift | offeredScaling | offer(min(data[0], maxShift))
+		case kind == optionSACKPermitted && len(data) == 0:
+			o |= offeredSACK
+		}
 	}
 	if s.cut {
 		o |= offerUnknown
@@ -96,8 +90,13 @@ func (s *segment) offer() (o offer) {
 // highestSACK returns the highest number that the segment acknowledges, selectively or not.
 func (s *segment) highestSACK() uint32 {
 	highest := s.ack
-	for blocks, _ := s.option(optionSACK); len(blocks) >= 8; blocks = blocks[8:] {
-		highest = latest(highest, binary.BigEndian.Uint32(blocks[4:]))
+	for kind, blocks, rest := nextOption(s.options); kind != optionEnd; kind, blocks, rest = nextOption(rest) {
+		if kind != optionSACK || len(blocks)%8 != 0 {
+			continue
+		}
+		for ; len(blocks) > 0; blocks = blocks[8:] {
+			highest = latest(highest, binary.BigEndian.Uint32(blocks[4:]))
+		}
 	}
 	return highest
 }

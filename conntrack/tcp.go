@@ -23,7 +23,7 @@ const (
 type connection struct {
 	peers [2]peer
 	// The last segment that was ignored because one end may have started over: a SYN on an open
-	// connection, or a bare ACK in answer to a SYN.
+	// connection, or a bare ACK in answer to a SYN. The next accepted segment clears it.
 	oddNumber uint32 // the end of the SYN, or what the ACK acknowledged
 	oddWindow uint16
 	oddOffer  offer
@@ -66,11 +66,19 @@ func (c *connection) doubtful(state State, s *segment) bool {
 }
 
 func (c *connection) track(state *State, d Direction, s *segment) Verdict {
+	verdict := c.judge(state, d, s)
+	if verdict == Accept {
+		c.oddFlags = 0
+	}
+	return verdict
+}
+
+func (c *connection) judge(state *State, d Direction, s *segment) Verdict {
 	sender, receiver := &c.peers[d&1], &c.peers[^d&1]
 	switch {
 	case s.flags == vector.SYN:
 		return c.syn(state, d, s)
-	case *state == Refused:
+	case *state >= Closed && c.peers[Reply].maxWindow == 0: // reset unanswered, so nothing is in flight
 		return OutOfState
 	case s.flags == vector.SYN|vector.ACK:
 		return c.synAck(state, d, s)
@@ -128,7 +136,12 @@ func (c *connection) syn(state *State, d Direction, s *segment) Verdict {
 		*state = SynBoth
 		return Accept
 	case *state <= SynBoth: // sent again; it does not extend the wait for an answer
-		c.reopen(d, s)
+		// A repeat may leave out data or options, and the answer still be to the first.
+		if sender := &c.peers[d]; sender.isn != s.seq || before(sender.end, s.end) {
+			c.reopen(d, s)
+		} else {
+			admit(sender, &c.peers[d^1], s)
+		}
 		return Ignore
 	case d == Reply:
 		return OutOfState
@@ -155,8 +168,15 @@ func (c *connection) synAck(state *State, d Direction, s *segment) Verdict {
 	case c.answersOddSyn(d, s):
 		next = connection{}
 		next.peers[Original] = peer{isn: s.ack - 1, end: s.ack, maxEnd: s.ack, progress: sentSYN,
-			maxWindow: max(uint32(c.oddWindow), 1), offer: c.oddOffer | c.peers[Original].offer&offerUnknown}
-	case *state > SynReceived && d == Reply:
+			maxWindow: max(uint32(c.oddWindow), 1), offer: c.oddOffer}
+		if c.peers[Original].has(sentSYN) { // then it was trusted for being a capture, not for being picked up
+			next.peers[Original].offer |= c.peers[Original].offer & offerUnknown
+		}
+	case *state >= SynReceived && d == Reply: // the client goes by the first answer
+		c.oddFlags = 0
+		if client := &c.peers[Original]; before(client.isn, s.ack) && !before(client.end, s.ack) {
+			client.progress |= synAcked // which is news in a simultaneous open
+		}
 		return Ignore
 	case *state > SynReceived, *state == SynSent && d == Original:
 		return OutOfState
@@ -167,7 +187,7 @@ func (c *connection) synAck(state *State, d Direction, s *segment) Verdict {
 	}
 	verdict := admit(sender, receiver, s)
 	if verdict == Accept {
-		*c, *state = next, next.afterData(SynReceived, sender, s)
+		*c, *state = next, SynReceived
 	}
 	return verdict
 }
@@ -177,26 +197,37 @@ func (c *connection) reset(state *State, d Direction, s *segment) Verdict {
 	switch {
 	case *state == SynSent && d == Original && c.oddFlags == vector.ACK && s.seq == c.oddNumber:
 		return Ignore // it resets the server's old connection, not this one
-	case *state >= LastAck, c.answersOddSyn(d, s):
+	case *state >= LastAck, c.answersOddSyn(d, s), *state >= Established && sender.maxWindow == 0:
 		*state = Closed
 		return Accept
 	case *state == SynSent && d == Reply:
-		if s.flags&vector.ACK != 0 && s.ack != 0 && before(receiver.end, s.ack) {
-			return AcksUnsent
-		}
-		*state = Refused
-		return Accept
+		return c.refuse(state, s)
 	}
-	checked := receiver.has(sentACK) && (sender.offer|receiver.offer)&offerUnknown == 0
+	// After a SYN that was let through, what has been acknowledged may be of an older connection.
+	checked := receiver.has(sentACK) && c.oddFlags != vector.SYN && (sender.offer|receiver.offer)&offerUnknown == 0
 	if checked && before(s.seq, receiver.maxAck) {
 		return StaleReset
 	}
 	// A reset that is in the window but not exact draws a challenge ACK (RFC 5961 §3.2), which must
 	// find the connection still there.
 	exact := !checked || *state == SynReceived || s.seq == receiver.maxAck || s.seq == sender.end
+	if *state > Established { // once closing, a reset moves no bound
+		sender, receiver = new(*sender), new(*receiver)
+	}
 	verdict := admit(sender, receiver, s)
 	if verdict == Accept && exact {
 		*state = Closed
+	}
+	return verdict
+}
+
+// refuse judges a reset that answers a SYN. Only its acknowledgement can be checked.
+func (c *connection) refuse(state *State, s *segment) Verdict {
+	client, server := c.peers[Original], peer{}
+	server.join(s)
+	verdict := admit(&server, &client, s)
+	if verdict == Accept {
+		*state = Refused
 	}
 	return verdict
 }
