@@ -13,6 +13,7 @@ import (
 	"weft/nodes/iface"
 	"weft/nodes/inspect"
 	"weft/nodes/ip"
+	"weft/nodes/memif"
 	"weft/nodes/monitor"
 	"weft/nodes/nat"
 	"weft/nodes/neighbor"
@@ -25,6 +26,7 @@ import (
 // their settings are printed.
 func Features() []control.Feature {
 	return []control.Feature{
+		memif.Feature(),
 		iface.Feature(),
 		afxdp.Feature(),
 		capture.Feature(),
