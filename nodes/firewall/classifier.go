@@ -34,8 +34,14 @@ type split struct {
 
 const fewBoxes = 3
 
+// maxSlightSplits is how many splits on one path may set nearly all their boxes aside. A few peel off
+// the narrow rules that keep wider ones from being told apart; more would make a deep tree, slowly.
+const maxSlightSplits = 6
+
 // newClassifier takes boxes in the order of their rules.
-func newClassifier(boxes []box) classifier {
+func newClassifier(boxes []box) classifier { return classify(boxes, maxSlightSplits) }
+
+func classify(boxes []box, slightSplits int) classifier {
 	if len(boxes) == 0 {
 		return classifier{first: noMatch}
 	}
@@ -63,16 +69,18 @@ func newClassifier(boxes []box) classifier {
 			rest = append(rest, b)
 		}
 	}
-	if len(rest) > len(boxes)-len(boxes)/64 { // so little gain would make a deep tree, slowly
-		return linear
+	if len(rest) > len(boxes)-len(boxes)/64 {
+		if slightSplits--; slightSplits < 0 {
+			return linear
+		}
 	}
 	for _, part := range parts {
-		s.parts, s.firsts = append(s.parts, newClassifier(part)), append(s.firsts, part[0])
+		s.parts, s.firsts = append(s.parts, classify(part, slightSplits)), append(s.firsts, part[0])
 		s.firsts[len(s.firsts)-1].followed = uint8(min(len(part)-1, 1))
 	}
 	c := classifier{first: linear.first, split: s}
 	if len(rest) > 0 {
-		c.rest = new(newClassifier(rest))
+		c.rest = new(classify(rest, slightSplits))
 	}
 	return c
 }

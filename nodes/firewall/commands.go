@@ -3,7 +3,6 @@ package firewall
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"weft/cli/command"
 	"weft/dataplane/control"
@@ -19,25 +18,25 @@ func addRule(tx *control.Tx, a *command.Args) error {
 	if err != nil {
 		return err
 	}
-	at := len(s.rules)
+	at := &s.draft.end
 	if before := a.Text("rule"); before != "" {
-		if at, err = s.find(before); err != nil {
+		if at, err = s.draft.find(before); err != nil {
 			return err
 		}
 	}
 	switch {
-	case len(s.rules) == MaxRules:
+	case len(s.draft.byName) == MaxRules:
 		return fmt.Errorf("there can be at most %d rules", MaxRules)
-	case s.names[r.name]:
+	case s.draft.byName[r.name] != nil:
 		return fmt.Errorf("there is already a rule %s", r.name)
 	}
-	for r.name == "" || s.names[r.name] {
+	for r.name == "" || s.draft.byName[r.name] != nil {
 		s.unnamed++
 		r.name = fmt.Sprint("rule-", s.unnamed)
 	}
 	s.added++
 	r.serial = s.added
-	s.rules, s.names[r.name] = slices.Insert(s.rules, at, r), true
+	s.draft.insert(r, at)
 	if t := r.traffic(); r.action == permit && s.defaults[t] == unchosen {
 		s.defaults[t] = deny
 	}
@@ -151,23 +150,13 @@ func (r *rule) covers(v ip.Version) bool {
 		(r.proto != vector.ProtoICMP6 || v == ip.V6)
 }
 
-func (s *Settings) find(name string) (int, error) {
-	at := slices.IndexFunc(s.rules, func(r *rule) bool { return r.name == name })
-	if at < 0 {
-		return 0, fmt.Errorf("there is no rule %s", name)
-	}
-	return at, nil
-}
-
 func deleteRule(tx *control.Tx, a *command.Args) error {
-	s := control.Edit[*Settings](tx)
-	at, err := s.find(a.Text("rule"))
-	if err != nil {
-		return err
+	rules := control.Edit[*Settings](tx).draft
+	at, err := rules.find(a.Text("rule"))
+	if err == nil {
+		rules.remove(at)
 	}
-	delete(s.names, s.rules[at].name)
-	s.rules = slices.Delete(s.rules, at, at+1)
-	return nil
+	return err
 }
 
 func setDefault(tx *control.Tx, a *command.Args) error {

@@ -35,16 +35,17 @@ func (n *node) rejudge(b *dataplane.Batch, r dataplane.Row) {
 			implied = path.Mirror()
 		}
 		rule, admitted = n.admits(p, id, tuple, implied)
-		// A packet from outside cannot stand in for the router's own reply.
-		admitted = admitted && (d == conntrack.Original || (implied.Out == vector.Local) == (recorded.Out == vector.Local))
+		// A packet that forges the router's address stands in neither for its request nor for its reply.
+		admitted = admitted && (implied.In == vector.Local) == (recorded.In == vector.Local) &&
+			(d == conntrack.Original || (implied.Out == vector.Local) == (recorded.Out == vector.Local))
 	}
 	switch p.setPacket(b, r, caseOfFlow); {
 	case !admitted: // the flow does not vouch for it, but a stateless rule may
 		p[wordKind] &^= bitOfFlow
+		fallthrough
+	case n.stopped(p, rule):
 		n.sweep.matched[r] = int32(n.classifier.match(p, n.filters, noMatch))
 		n.decide(b, r)
-	case n.stopped(p, rule):
-		b.Next[r] = denied
 	case t.Standing[r] == track.Unjudged:
 		f.Paths[d], b.Next[r] = path, again
 	case t.Standing[r] == track.Tracked:
@@ -80,7 +81,7 @@ func (n *node) stopped(p *point, admitting int) bool {
 
 // replyPath returns the path on which replies need no judging. It turns the first packet into one.
 func (n *node) replyPath(first *point, admitting int) conntrack.Path {
-	if first.reverse(); n.stopsReplies && n.stopped(first, admitting) {
+	if first.reverse(); n.stopsReplies && first.path().In != vector.Local && n.stopped(first, admitting) {
 		return conntrack.Path{In: track.NoInterface, Out: track.NoInterface}
 	}
 	return first.path()

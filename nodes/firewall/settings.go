@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"net/netip"
 	"slices"
 	"strings"
@@ -109,23 +110,27 @@ type Settings struct {
 	rules    []*rule
 	defaults [2]action // by traffic
 
-	names   map[string]bool // only during a transaction
+	draft   *draft // stands in for rules during a transaction
 	unnamed int
 	added   int
 }
 
 // Clone implements [control.Settings].
 func (s *Settings) Clone() control.Settings {
-	clone := &Settings{rules: slices.Clone(s.rules), defaults: s.defaults, unnamed: s.unnamed, added: s.added, names: map[string]bool{}}
-	for _, r := range s.rules {
-		clone.names[r.name] = true
+	return &Settings{draft: newDraft(s.rules), defaults: s.defaults, unnamed: s.unnamed, added: s.added}
+}
+
+// all yields the rules, during a transaction too.
+func (s *Settings) all() iter.Seq[*rule] {
+	if s.draft != nil {
+		return s.draft.all
 	}
-	return clone
+	return slices.Values(s.rules)
 }
 
 // Seal implements [control.Sealer].
 func (s *Settings) Seal() error {
-	s.names = nil
+	s.rules, s.draft = slices.Collect(s.all()), nil
 	var faults [2]error
 	for _, r := range slices.Backward(s.rules) {
 		if t := r.traffic(); s.defaults[t] == unchosen {
@@ -150,7 +155,7 @@ func (s *Settings) Write(c *control.Config, w io.Writer) {
 
 // ForgetInterface implements [iface.User]. Deleting a rule could open the firewall, so it refuses.
 func (s *Settings) ForgetInterface(_ *control.Tx, i *iface.Interface) error {
-	for _, r := range s.rules {
+	for r := range s.all() {
 		if r.from == i.ID || r.to == i.ID {
 			return fmt.Errorf("firewall rule %s uses interface %s; delete the rule first", r.name, i.Name)
 		}
@@ -160,7 +165,7 @@ func (s *Settings) ForgetInterface(_ *control.Tx, i *iface.Interface) error {
 
 // ForgetSet implements [sets.User].
 func (s *Settings) ForgetSet(name string) error {
-	for _, r := range s.rules {
+	for r := range s.all() {
 		if slices.Contains(r.sets[:], name) {
 			return fmt.Errorf("firewall rule %s uses set %s; delete the rule first", r.name, name)
 		}
