@@ -8,6 +8,7 @@ import (
 	"weft/vector"
 )
 
+// maxDatagram is the most that a length field can say. That of IPv6 leaves out the fixed header.
 const maxDatagram = 65535
 
 const (

@@ -134,7 +134,7 @@ func (n *rewriter) prepare(b *dataplane.Batch, r dataplane.Row, version *uint32)
 		ip.Refuse(b, r, refuse, ip.BeyondScope, 0)
 	case ttl <= 1:
 		ip.Refuse(b, r, refuse, ip.TTLExceeded, 0)
-	case tooBig && (!divisible || length > maxDatagram):
+	case tooBig && (!divisible || length > maxDatagram+vector.IP6Len*uint32(ip.Side(b, r))):
 		ip.Refuse(b, r, refuse, ip.TooBig, a.mtu)
 	case tooBig || reassembled || *version == never:
 		b.Next[r], *version = fragment, never

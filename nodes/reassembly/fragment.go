@@ -59,6 +59,11 @@ func headersSplit(b *dataplane.Batch, r dataplane.Row, f *fragment) bool {
 	return f.six != 0 && f.from == 0 && (b.Flags[r]&vector.NoTransport != 0 || b.End[r]+b.Cut[r]-b.L4[r] < least)
 }
 
+// ECN codepoints, which are in the second byte of either header.
+const notECN, congested = 0, 3
+
+func ecnShift(six uint8) uint8 { return 4 * six }
+
 // finish makes row r, which has the first fragment's headers and all the data, a whole packet. One
 // of IPv6 keeps its fragment header, as that of an atomic fragment, so that it can be cut again
 // under the same identifier. It reports whether the packet is sound.
@@ -66,6 +71,12 @@ func finish(b *dataplane.Batch, r dataplane.Row, d *datagram) bool {
 	b.Flags[r] = b.Flags[r]&^(vector.Fragment|vector.NoTransport) | vector.Reassembled
 	b.Piece[r] = uint16(min(d.longest, maxLength))
 	length, data := int(b.IPLength(r)), b.Start[r]+uint32(d.headersLen)
+	if d.marks&(1<<congested) != 0 { // a mark on any fragment must not be lost (RFC 3168 §5.3)
+		if d.marks&(1<<notECN) != 0 {
+			return false
+		}
+		b.Datagram(r)[1] |= congested << ecnShift(d.six)
+	}
 	if d.six == 0 {
 		h := b.IP4(r)
 		h.SetLength(length)
@@ -80,5 +91,13 @@ func finish(b *dataplane.Batch, r dataplane.Row, d *datagram) bool {
 	b.IP6(r).SetPayloadLen(min(length-vector.IP6Len, maxLength))
 	e := vector.WalkExtensions(b.Datagram(r))
 	b.L4[r], b.Proto[r] = b.L3[r]+e.L4, e.Proto
-	return e.Flags == 0 && b.L3[r]+e.FragmentAt+8 == data && length-vector.IP6Len-8 <= maxLength
+	headers := int(data - b.L3[r])
+	return e.Flags == 0 && int(e.FragmentAt)+8 == headers && length-vector.IP6Len-8 <= maxLength && !d.inflates(headers)
+}
+
+// inflates reports whether cutting the datagram again would more than double it. That copies the
+// headers of its first fragment, which a sender could make far longer than those of the others.
+func (d *datagram) inflates(headers int) bool {
+	pieces := d.end / ((d.longest - headers) &^ 7)
+	return pieces*headers+d.end > 2*d.onWire
 }

@@ -121,12 +121,14 @@ func (n *node) take(b *dataplane.Batch, r dataplane.Row) dataplane.Edge {
 	} else if why != taken {
 		b.WriteOff(why, d.fragments)
 		n.empty(d)
-		d.doomed = true
+		d.doom = why
 		return why
 	}
-	if length := int(b.IPLength(r)); length > d.longest || length == d.longest && f.whole {
+	length := int(b.IPLength(r))
+	if length > d.longest || length == d.longest && f.whole {
 		d.longest, d.whole = length, f.whole
 	}
+	d.onWire, d.marks = d.onWire+length, d.marks|1<<(b.Datagram(r)[1]>>ecnShift(f.six)&congested)
 	if !d.ended || d.received < d.end {
 		d.fragments++
 		return taken
@@ -138,7 +140,9 @@ func (n *node) take(b *dataplane.Batch, r dataplane.Row) dataplane.Edge {
 func (n *node) add(d *datagram, f *fragment) dataplane.Edge {
 	link, again := n.place(d, f.from, f.to)
 	switch {
-	case d.doomed || link == nil && !again: // RFC 5722
+	case d.doom != 0:
+		return d.doom
+	case link == nil && !again: // RFC 5722
 		return overlapping
 	case d.ended && f.to > d.end || !f.more && f.to < d.end:
 		return malformed

@@ -38,8 +38,10 @@ type datagram struct {
 	captured      int // how far the data is whole, if a capture has cut a fragment
 	headersLen    int
 	longest       int
-	whole         bool // the longest fragment may not be divided
-	doomed        bool // its later fragments are dropped too
+	whole         bool           // the longest fragment may not be divided
+	onWire        int            // the IP lengths of all
+	marks         uint8          // a bit for each ECN codepoint among them
+	doom          dataplane.Edge // if not 0, why it was given up; its later fragments are dropped too
 }
 
 // cell is part of a fragment.
