@@ -68,7 +68,10 @@ func (f *Feed[T]) Drain() error {
 	}
 	for _, r := range f.rings {
 		for range r.available() {
-			f.sink.Take(r.take())
+			var none T
+			record := r.take()
+			f.sink.Take(record)
+			*record = none // or the ring would keep alive all that it points to
 		}
 		r.acknowledge()
 	}
