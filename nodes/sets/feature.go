@@ -11,7 +11,7 @@ import (
 	"weft/dataplane/control"
 )
 
-const memberSyntax = "(<member:prefix> | <member:ports>)"
+const memberSyntax = "(<prefix> | <ports>)"
 
 // Feature returns the feature.
 func Feature() control.Feature {
@@ -62,7 +62,7 @@ func create(tx *control.Tx, a *command.Args) error {
 }
 
 func add(tx *control.Tx, a *command.Args) error {
-	m, kind := memberOf(a.Get("member"))
+	m, kind := memberOf(a)
 	s, err := edit(tx, a.Text("set"), kind)
 	if err == nil {
 		_, err = s.put(m, true)
@@ -71,7 +71,7 @@ func add(tx *control.Tx, a *command.Args) error {
 }
 
 func remove(tx *control.Tx, a *command.Args) error {
-	m, kind := memberOf(a.Get("member"))
+	m, kind := memberOf(a)
 	if err := Check(tx.Config, a.Text("set"), kind); err != nil {
 		return err
 	}
@@ -80,7 +80,7 @@ func remove(tx *control.Tx, a *command.Args) error {
 		return err
 	}
 	if changed, _ := s.put(m, false); !changed {
-		return fmt.Errorf("set %s has no member %s", a.Text("set"), a.Text("member"))
+		return fmt.Errorf("set %s has no member %s", a.Text("set"), a.Text("prefix")+a.Text("ports"))
 	}
 	return nil
 }

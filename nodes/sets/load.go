@@ -12,7 +12,7 @@ import (
 )
 
 // load reads a list as blocklists are published: # or ; starts a comment.
-func load(tx *control.Tx, a *command.Args) error {
+func load(tx *control.Tx, a *command.Args) (err error) {
 	name, path := a.Text("set"), a.Text("file")
 	file, err := tx.Open(path)
 	if err != nil {
@@ -26,6 +26,14 @@ func load(tx *control.Tx, a *command.Args) error {
 	s, kind := control.Edit[*Settings](tx), Kind("")
 	if old := s.sets[name]; old != nil {
 		kind = old.kind
+		defer func(edited bool) {
+			if err != nil { // so that the rest of the script is not blamed for a missing set
+				s.forget(name)
+				if s.sets[name] = old; edited {
+					s.edited[name] = true
+				}
+			}
+		}(s.edited[name])
 	}
 	s.forget(name)
 	var args command.Args
@@ -33,7 +41,7 @@ func load(tx *control.Tx, a *command.Args) error {
 		if _, err := line.Match(words, &args); err != nil {
 			return err
 		}
-		m, found := memberOf(args.Get("member"))
+		m, found := memberOf(&args)
 		if kind = cmp.Or(kind, found); found != kind {
 			return fmt.Errorf("set %s holds %s, not %s", name, kind, found)
 		}

@@ -131,10 +131,11 @@ type member struct {
 	ports  portRange
 }
 
-func memberOf(v *command.Value) (member, Kind) {
-	if v.Prefix.IsValid() {
+func memberOf(a *command.Args) (member, Kind) {
+	if v := a.Get("prefix"); v != nil {
 		return member{prefix: v.Prefix}, Addresses
 	}
+	v := a.Get("ports")
 	return member{ports: portRange{uint16(v.Low), uint16(v.High)}}, Ports
 }
 
