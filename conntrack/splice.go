@@ -94,19 +94,22 @@ const (
 	AskAgain
 	// Join means that the server has answered, and both ends await an ACK.
 	Join
+	// ResetOld means that the server has answered from an older connection, and awaits a reset.
+	ResetOld
 )
 
 // TrackProxied is [Table.Track] for a spliced flow. It converts a segment that is to be relayed.
 func (t *Table) TrackProxied(l *Lookup, v *vector.Vector, r vector.Row) (Verdict, Step) {
 	id, h := l.Flow[r], v.TCP(r)
 	f, c := t.Flow(id), &t.details.Items[id].tcp
-	d, flags, unanswered := l.Direction(r, f), h.Flags()&significantFlags, f.state == SynSent
+	d, flags := l.Direction(r, f), h.Flags()&significantFlags
 	switch {
-	case unanswered && d == Original && flags&vector.RST == 0:
-		return Ignore, AskAgain
-	case unanswered && d == Reply && flags&vector.RST == 0 && flags != vector.SYN|vector.ACK:
-		return OutOfState, Relay
-	case d == Original && !unanswered:
+	case f.state == SynSent:
+		return t.trackUnanswered(l, v, r)
+	case d == Reply:
+	case flags == vector.SYN && f.state < TimeWait && h.Seq() == c.peers[Original].isn:
+		return OutOfState, Relay // a late copy of the one that the proxy has answered
+	default:
 		new(t.spliceOf(id)).toServer(v, r)
 	}
 	restarted := flags == vector.SYN|vector.ACK && c.answersOddSyn(d, new(segmentOf(v, r)))
@@ -118,11 +121,34 @@ func (t *Table) TrackProxied(l *Lookup, v *vector.Vector, r vector.Row) (Verdict
 		t.grade(id, f)
 	case flags == vector.SYN|vector.ACK:
 		return verdict, Join
-	case unanswered: // a refusal, which the client is to take for a reset
-		vector.Replace32(h[vector.TCPSeq:], t.cookies.Items[id]+1).Mend(h[vector.TCPChecksum:])
 	default:
 		(vector.Replace32(h[vector.TCPSeq:], h.Seq()+s.delta) + s.rescale(h, Reply)).Mend(h[vector.TCPChecksum:])
 	}
+	return verdict, Relay
+}
+
+// trackUnanswered acts as the client would in SYN-SENT. The client is past that, and can check nothing.
+func (t *Table) trackUnanswered(l *Lookup, v *vector.Vector, r vector.Row) (Verdict, Step) {
+	id, h := l.Flow[r], v.TCP(r)
+	d, flags := l.Direction(r, t.Flow(id)), h.Flags()&significantFlags
+	answers := flags&vector.ACK != 0 && h.Ack() == t.details.Items[id].tcp.peers[Original].isn+1
+	switch {
+	case d == Original && flags&vector.RST == 0:
+		return Ignore, AskAgain
+	case d == Original: // what it acknowledges is the proxy's alone
+		vector.Replace32(h[vector.TCPAck:], 0).Mend(h[vector.TCPChecksum:])
+		return t.Track(l, v, r), Relay
+	case !answers && flags == vector.ACK:
+		return t.Track(l, v, r), ResetOld
+	case !answers || flags&(vector.SYN|vector.RST) == 0:
+		return OutOfState, Relay
+	}
+	verdict := t.Track(l, v, r)
+	if verdict == Accept && flags&vector.SYN != 0 {
+		return verdict, Join
+	}
+	// A refusal, which the client is to take for a reset.
+	vector.Replace32(h[vector.TCPSeq:], t.cookies.Items[id]+1).Mend(h[vector.TCPChecksum:])
 	return verdict, Relay
 }
 

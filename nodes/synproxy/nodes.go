@@ -47,7 +47,8 @@ func challengerSpec(links *iface.Links) dataplane.Spec {
 					s := segment{ack: client.Seq + 1, flags: vector.SYN | vector.ACK}
 					s.Seq, s.Scaling, s.Shift, s.SACK = cookies.make(b, r, client), client.Scaling, conntrack.ProxyShift, client.SACK
 					mtu := min((*links.ByID.At(b.In[r])).MTU, (*links.ByID.At(b.Out[r])).MTU, 1500)
-					s.MSS = uint16(mtu - ip.Version(ip.Side(b, r)).HeaderLen() - vector.TCPLen)
+					// A NAT may have clamped the client's size on the way in, and will not see this answer.
+					s.MSS = min(uint16(mtu-ip.Version(ip.Side(b, r)).HeaderLen()-vector.TCPLen), max(client.MSS, leastMSS))
 					if b.Untranslate(r); s.answer(b, r, answer) == nil {
 						b.Next[r] = noRoom
 					}
@@ -65,37 +66,62 @@ func mssOf(b *dataplane.Batch, r dataplane.Row) uint16 {
 	return leastMSS
 }
 
+// The joiner's edges, after the pair that leads onward. What leaves as the client's is tracked as
+// the client's own would be, so it is in the client's terms.
+const (
+	asClient dataplane.Edge = 2 // the first of a pair
+	absorbed dataplane.Edge = 4
+)
+
 func joinerSpec(running *control.Running) dataplane.Spec {
-	const asClient dataplane.Edge = 2 // the first of a pair
 	again := ip.Onward(ip.RankMonitor)
 	return dataplane.Spec{
 		Name:  "syn-join",
 		Help:  "Completes the handshake with the server, and opens the client's window.",
-		Edges: append(ip.Onward(ip.RankTrack), dataplane.Queued(again[0]), dataplane.Queued(again[1])),
+		Edges: append(ip.Onward(ip.RankTrack), dataplane.Queued(again[0]), dataplane.Queued(again[1]), dataplane.Consume()),
 		New: func(s *dataplane.Setup) (dataplane.Node, error) {
 			t, _, err := track.Attach(s, running)
-			return dataplane.Node{Process: func(b *dataplane.Batch, rows []dataplane.Row) {
-				for _, r := range rows {
-					b.Next[r] = ip.Side(b, r)
-					client, cookie := t.Table.Handshake(t.Flow[r])
-					if conntrack.Step(b.Arg[r]) == conntrack.AskAgain {
-						BecomeSYN(b, r, Greeting{client, segmentSizes[cookie&offerMSS]})
-						continue
-					}
-					// This one is tracked as the client's own would be, so it is in the client's terms.
-					ack := segment{ack: cookie + 1, flags: vector.ACK}
-					ack.Seq, ack.Window = client.Seq+1, max(client.Window>>client.Shift, 1)
-					if p := ack.answer(b, r, asClient); p != nil {
-						p.In = t.Table.Flow(t.Flow[r]).Paths[conntrack.Original].In
-					}
-					h := b.TCP(r)
-					update := segment{srcPort: h.SrcPort(), dstPort: h.DstPort(), ack: client.Seq + 1, flags: vector.ACK}
-					if update.Seq, update.Window = cookie+1, h.Window(); client.Scaling {
-						update.Window >>= conntrack.ProxyShift
-					}
-					update.replace(b, r)
-				}
-			}}, err
+			return dataplane.Node{Process: joiner{t}.process}, err
 		},
+	}
+}
+
+type joiner struct{ *track.Tracker }
+
+func (n joiner) process(b *dataplane.Batch, rows []dataplane.Row) {
+	for _, r := range rows {
+		b.Next[r] = ip.Side(b, r)
+		client, cookie := n.Table.Handshake(n.Flow[r])
+		switch conntrack.Step(b.Arg[r]) {
+		case conntrack.AskAgain:
+			BecomeSYN(b, r, Greeting{client, segmentSizes[cookie&offerMSS]})
+		case conntrack.ResetOld:
+			reset := segment{flags: vector.RST}
+			reset.Seq, b.Next[r] = b.TCP(r).Ack(), absorbed
+			n.tellServer(b, r, &reset)
+		default:
+			n.join(b, r, client, cookie)
+		}
+	}
+}
+
+// join acknowledges the SYN-ACK in row r, and turns it into the ACK that opens the client's window.
+func (n joiner) join(b *dataplane.Batch, r dataplane.Row, client conntrack.Greeting, cookie uint32) {
+	ack := segment{ack: cookie + 1, flags: vector.ACK}
+	ack.Seq, ack.Window = client.Seq+1, max(client.Window>>client.Shift, 1)
+	n.tellServer(b, r, &ack)
+
+	h := b.TCP(r)
+	update := segment{srcPort: h.SrcPort(), dstPort: h.DstPort(), ack: client.Seq + 1, flags: vector.ACK}
+	if update.Seq, update.Window = cookie+1, h.Window(); client.Scaling {
+		update.Window >>= conntrack.ProxyShift
+	}
+	update.replace(b, r)
+}
+
+// tellServer answers the server's segment in row r, in the client's name.
+func (n joiner) tellServer(b *dataplane.Batch, r dataplane.Row, s *segment) {
+	if p := s.answer(b, r, asClient); p != nil {
+		p.In = n.Table.Flow(n.Flow[r]).Paths[conntrack.Original].In
 	}
 }
