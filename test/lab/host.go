@@ -40,15 +40,38 @@ func NewHost() (*Host, error) {
 		if h.namespace, err = netns.New(); err != nil {
 			return fmt.Errorf("cannot make a network namespace: %w", err)
 		}
-		// Addresses are to work at once, without a second's wait for duplicates.
-		if err := os.WriteFile("/proc/sys/net/ipv6/conf/default/accept_dad", []byte("0"), 0); err != nil {
-			return err
-		}
-		if h.Handle, err = netlink.NewHandle(syscall.NETLINK_ROUTE); err != nil {
-			return err
-		}
-		return h.SetLink("lo", true)
+		return h.prepare()
 	})
+}
+
+// ThisHost returns the namespace of a process that was started in a new one. It refuses one that is in use.
+func ThisHost() (*Host, error) {
+	devices, err := net.Interfaces()
+	if err != nil {
+		return nil, err
+	}
+	for _, device := range devices {
+		if device.Flags&net.FlagUp != 0 {
+			return nil, fmt.Errorf("the network namespace is not new: %s is up", device.Name)
+		}
+	}
+	h := &Host{}
+	if h.namespace, err = netns.Get(); err != nil {
+		return nil, err
+	}
+	return h, h.Do(h.prepare)
+}
+
+// prepare runs in the namespace.
+func (h *Host) prepare() (err error) {
+	// Addresses are to work at once, without a second's wait for duplicates.
+	if err := os.WriteFile("/proc/sys/net/ipv6/conf/default/accept_dad", []byte("0"), 0); err != nil {
+		return err
+	}
+	if h.Handle, err = netlink.NewHandle(syscall.NETLINK_ROUTE); err != nil {
+		return err
+	}
+	return h.SetLink("lo", true)
 }
 
 // Close lets the namespace go.

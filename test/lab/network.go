@@ -31,9 +31,18 @@ type Network struct {
 }
 
 // NewNetwork builds the network, with so many queues on each device.
-func NewNetwork(queues int) (n *Network, err error) {
-	n = &Network{queues: queues}
-	for _, host := range []**Host{&n.Client, &n.Router, &n.Server} {
+func NewNetwork(queues int) (*Network, error) {
+	router, err := NewHost()
+	if err != nil {
+		return nil, err
+	}
+	return NewNetworkAround(router, queues)
+}
+
+// NewNetworkAround builds the network around a router that is there already.
+func NewNetworkAround(router *Host, queues int) (n *Network, err error) {
+	n = &Network{Router: router, queues: queues}
+	for _, host := range []**Host{&n.Client, &n.Server} {
 		if *host, err = NewHost(); err != nil {
 			return nil, err
 		}
