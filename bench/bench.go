@@ -1,15 +1,18 @@
-// Package bench measures the real graph, built from ordinary commands, on generated packets.
+// Package bench measures the real graph, built from ordinary commands, on generated packets, alone
+// or beside VPP.
 package bench
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"os"
+	"os/signal"
 	"runtime/pprof"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -18,109 +21,105 @@ import (
 	"weft/dataplane/control"
 )
 
-// Scenario is a named workload.
-type Scenario struct {
-	Name, Help string
-	workload   func(*rand.Rand) workload
-	timing     func(*run, settings) []float64 // of the rounds; the steady state if nil
-	onRequest  bool                           // it runs only if it is named
-	brief      bool                           // its point is the loading, so few packets follow
-}
-
-// Scenarios lists them all.
-func Scenarios() []Scenario {
-	const stateful = "firewall add permit from lan src 10.0.0.0/8\n"
-	const carrier = "nat44 add address 198.19.0.0/24\nset conntrack limit 10000000\n"
-	const gateway = "nat44 add address 198.19.0.1 - 198.19.0.64\nset interface nat44 in lan out wan\n"
-	return []Scenario{
-		{Name: "ip4-1k", Help: "1,000 routes", workload: routing(1000, false)},
-		{Name: "ip4-1m", Help: "1M routes of Internet-like lengths, random destinations", workload: routing(1_000_000, false)},
-		{Name: "ip6-200k", Help: "200k IPv6 routes", workload: routing(200_000, true)},
-		{Name: "acl-10", Help: "10 stateless 5-tuple rules", workload: accessList(10)},
-		{Name: "acl-1k", Help: "1,000 stateless 5-tuple rules", workload: accessList(1000)},
-		{Name: "acl-10k", Help: "10,000 stateless 5-tuple rules", workload: accessList(10_000)},
-		{Name: "blocklist-1m", Help: "one rule with a set of 1M prefixes, which no packet is in", workload: blocklist(1_000_000)},
-		{Name: "firewall-10k", Help: "10k established UDP flows", workload: flows(10_000, stateful)},
-		{Name: "firewall-1m", Help: "1M established UDP flows", workload: flows(1_000_000, stateful)},
-		{Name: "nat-10k", Help: "10k established UDP flows through a NAT", workload: translated(flows(10_000, gateway))},
-		{Name: "nat-1m", Help: "1M established UDP flows through a NAT", workload: translated(flows(1_000_000, gateway))},
-		{Name: "nat-10m", Help: "10M established UDP flows through a NAT; see memory_mb", workload: translated(flows(10_000_000, gateway+carrier)), onRequest: true},
-		{Name: "nat-new", Help: "every packet opens a flow through a NAT, up to 1M", workload: translated(flows(1_000_000, gateway)), timing: (*run).timeOpening},
-		{Name: "nat-expire", Help: "1M translated flows expire at once; the cost is per flow, and see longest_step_us", workload: translated(flows(1_000_000, gateway)), timing: (*run).timeExpiry},
-		{Name: "routes-load", Help: "1M `ip route add` lines; see load_seconds and memory_mb", workload: routing(1_000_000, false), brief: true},
-	}
-}
-
 // Command returns the bench subcommand.
 func Command(features func() []control.Feature) *cobra.Command {
 	s := settings{features: features}
 	var asJSON bool
-	var profile string
+	var profile, chartPath string
 	c := &cobra.Command{
 		Use:   "bench [SCENARIO...]",
 		Short: "Measure the cost per packet on one core, in memory",
-		Long:  "Measure the cost per packet on one core, in memory. It fails unless every packet comes out right.\n\nScenarios:\n",
+		Long: "Measure the cost per packet on one core, in memory. It fails unless every packet comes out right.\n" +
+			"With no scenario it runs those that have a target, and `all` adds the rest but for those marked *.\n\nScenarios:\n",
 		RunE: func(c *cobra.Command, names []string) error {
 			scenarios, err := choose(names)
-			if err != nil {
+			switch {
+			case err != nil:
 				return err
-			}
-			if s.rounds < 1 || s.rounds > 1000 || s.packets < 1 {
-				return errors.New("--rounds must be from 1 to 1000, and --packets at least 1")
-			}
-			if profile != "" {
+			case s.rounds < 1 || s.rounds > 1000 || s.packets < 2:
+				return errors.New("--rounds must be from 1 to 1000, and --packets at least 2")
+			case chartPath != "" && s.vpp == "":
+				return errors.New("--chart needs --vpp")
+			case profile != "":
 				stop, err := startProfile(profile)
 				if err != nil {
 					return err
 				}
 				defer stop()
 			}
-			results, err := s.measureAll(scenarios, c.ErrOrStderr())
-			return errors.Join(err, control.Output{Writer: c.OutOrStdout(), JSON: asJSON}.Print(command.Table(slices.Values(results))))
+			ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+			defer stop()
+			context.AfterFunc(ctx, stop)
+			results, err := s.measureAll(ctx, scenarios, c.ErrOrStderr())
+			if err == nil && chartPath != "" {
+				err = os.WriteFile(chartPath, chart(results), 0o644)
+			}
+			if len(results) == 0 {
+				return err
+			}
+			return errors.Join(err, control.Output{Writer: c.OutOrStdout(), JSON: asJSON}.Print(s.table(results)))
 		},
 	}
 	for _, scenario := range Scenarios() {
-		c.Long += fmt.Sprintf("  %-14s %s\n", scenario.Name, scenario.Help)
+		if scenario.large {
+			scenario.Name += " *"
+		}
+		c.Long += fmt.Sprintf("  %-15s %s\n", scenario.Name, scenario.Help)
 	}
 	c.Flags().Uint64Var(&s.seed, "seed", 1, "seed of the routes, rules and packets")
 	c.Flags().IntVar(&s.rounds, "rounds", 9, "number of timed rounds, of which the median is reported")
 	c.Flags().IntVar(&s.packets, "packets", 2_048_000, "packets in a round")
+	c.Flags().StringVar(&s.vpp, "vpp", "", "give the VPP that is installed under this `prefix` every other round; it needs root")
+	c.Flags().StringVar(&chartPath, "chart", "", "draw the ratios to VPP in this SVG `file`")
 	c.Flags().StringVar(&profile, "profile", "", "write a CPU profile to this `file`")
 	c.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return c
 }
 
 func choose(names []string) (chosen []Scenario, err error) {
-	all := Scenarios()
 	if len(names) == 0 {
-		return slices.DeleteFunc(all, func(s Scenario) bool { return s.onRequest }), nil
+		return slices.DeleteFunc(Scenarios(), func(s Scenario) bool { return s.Target == 0 }), nil
 	}
 	for _, name := range names {
-		i := slices.IndexFunc(all, func(s Scenario) bool { return strings.EqualFold(s.Name, name) })
-		if i < 0 {
+		named := slices.DeleteFunc(Scenarios(), func(s Scenario) bool {
+			return !strings.EqualFold(s.Name, name) && (s.large || !strings.EqualFold(name, "all"))
+		})
+		if len(named) == 0 {
 			return nil, fmt.Errorf("there is no scenario %q; `weft bench --help` lists them", name)
 		}
-		chosen = append(chosen, all[i])
+		chosen = append(chosen, named...)
 	}
 	return chosen, nil
 }
 
-func (s settings) measureAll(scenarios []Scenario, progress io.Writer) (results []Result, err error) {
+func (s settings) measureAll(ctx context.Context, scenarios []Scenario, progress io.Writer) (results []Comparison, err error) {
+	if !term.IsTerminal(int(os.Stderr.Fd())) {
+		progress = io.Discard
+	}
+	const erase = "\r\x1b[K"
+	defer fmt.Fprint(progress, erase)
 	for i, scenario := range scenarios {
-		if term.IsTerminal(int(os.Stderr.Fd())) {
-			fmt.Fprintf(progress, "%d/%d %s\n", i+1, len(scenarios), scenario.Name)
+		s.progress = func(step string) {
+			fmt.Fprintf(progress, "%s%d/%d %s: %s", erase, i+1, len(scenarios), scenario.Name, step)
 		}
-		own := s
-		if scenario.brief {
-			own.rounds = 1
-		}
-		result, err := own.measure(scenario)
+		result, err := s.measure(ctx, scenario)
 		if err != nil {
 			return results, err
 		}
 		results = append(results, result)
 	}
 	return results, nil
+}
+
+func (s settings) table(results []Comparison) command.Result {
+	if s.vpp != "" {
+		return command.Table(slices.Values(results))
+	}
+	var ours []Result
+	for _, c := range results {
+		ours = append(ours, c.ours)
+	}
+	return command.Table(slices.Values(ours))
 }
 
 func startProfile(path string) (stop func(), err error) {

@@ -1,167 +1,183 @@
 package bench
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
-	"runtime"
 	"slices"
+	"strings"
 	"time"
 
-	"weft/dataplane"
+	"golang.org/x/sys/unix"
+
 	"weft/dataplane/control"
-	"weft/nodes/track"
-	"weft/vector"
 )
 
 // Result is the outcome of one scenario.
 type Result struct {
-	Scenario  string  `json:"scenario"`
-	Cost      float64 `json:"ns_per_packet"` // the median of the rounds
-	Best      float64 `json:"min"`
-	Worst     float64 `json:"max"`
+	Scenario string  `json:"scenario"`
+	Cost     float64 `json:"ns_per_packet"` // the median of the rounds
+	// Spread is the range of the middle half of the rounds, as a fraction of the median.
+	Spread    float64 `json:"spread"`
 	Allocs    float64 `json:"allocs_per_packet"`
 	Delivered float64 `json:"delivered"`
 	// Load is how long the configuration took to apply, and Memory what that and the flows added.
 	Load   float64 `json:"load_seconds"`
 	Memory float64 `json:"memory_mb"`
-	// Longest is the longest that a worker took over one round, where that is measured.
-	Longest float64 `json:"longest_step_us"`
+	// Longest is the longest that a worker took over one step, while flows expired.
+	Longest float64 `json:"longest_step_us,omitempty"`
 }
 
-// settings says how a scenario is run.
+// Comparison is a result beside VPP's. What VPP was not measured on is zero.
+type Comparison struct {
+	Scenario  string  `json:"scenario"`
+	Cost      float64 `json:"ns_per_packet"`
+	Spread    float64 `json:"spread"`
+	VPPCost   float64 `json:"vpp_ns_per_packet"`
+	VPPSpread float64 `json:"vpp_spread"`
+	Ratio     float64 `json:"ratio"` // the median of the rounds' own
+	Target    float64 `json:"target"`
+	Allocs    float64 `json:"allocs_per_packet"`
+	Delivered float64 `json:"delivered"`
+	Memory    float64 `json:"memory_mb"`
+	VPPMemory float64 `json:"vpp_memory_mb"` // of the configuration only
+	HugePages bool    `json:"vpp_huge_pages"`
+
+	ours Result
+}
+
+// settings says how scenarios are run.
 type settings struct {
 	features func() []control.Feature
 	seed     uint64
 	rounds   int
 	packets  int // in each round
+	vpp      string
+	progress func(step string)
 }
 
-// run is one scenario's system, on one worker, with the default configuration of a daemon.
-type run struct {
-	*control.System
-	wire wire
-	now  int64
+// samples is the cost that each round gave.
+type samples struct{ ours, theirs []float64 }
 
-	// Of what has been timed.
-	sent    int
-	mallocs uint64
-	longest time.Duration
+func summarize(rounds []float64) (median, spread float64) {
+	if len(rounds) == 0 {
+		return 0, 0
+	}
+	sorted, n := slices.Sorted(slices.Values(rounds)), len(rounds)
+	return sorted[n/2], (sorted[n-1-n/4] - sorted[n/4]) / sorted[n/2]
 }
 
-func (s settings) measure(scenario Scenario) (result Result, err error) {
+func (s settings) measure(ctx context.Context, scenario Scenario) (c Comparison, err error) {
+	s.progress("making the workload")
 	rng := rand.New(rand.NewPCG(s.seed, 0))
-	w := scenario.workload(rng)
-	pool, err := vector.NewPool(4 * rotation)
+	w, c := scenario.workload(rng), Comparison{Scenario: scenario.Name, Target: scenario.Target}
+	var all samples
+	if scenario.timing != loading {
+		all, err = s.run(ctx, scenario, &w, rng, &c)
+	}
+	// Loading needs new dataplanes for each round, so it has fewer.
+	for round := 0; scenario.timing == loading && round < min(s.rounds, 3) && err == nil; round++ {
+		var one samples
+		one, err = s.run(ctx, scenario, &w, rng, &c)
+		all.ours, all.theirs = append(all.ours, one.ours...), append(all.theirs, one.theirs...)
+	}
 	if err != nil {
-		return result, err
+		return c, fmt.Errorf("%s: %w", scenario.Name, err)
 	}
-	defer pool.Close()
-	r := &run{wire: wire{frames: w.frames, nat: w.nat}, now: time.Now().UnixNano()}
-	options := dataplane.Options{Pool: pool}
-	_, _ = rand.NewChaCha8([32]byte{byte(s.seed)}).Read(options.Seed[:]) // it cannot fail
-	if r.System, err = control.NewSystem(slices.Insert(s.features(), 0, r.wire.feature()), options); err != nil {
-		return result, err
+	c.Cost, c.Spread = summarize(all.ours)
+	c.VPPCost, c.VPPSpread = summarize(all.theirs)
+	for i := range all.theirs {
+		all.theirs[i] /= all.ours[i]
 	}
-	defer func() { err = errors.Join(err, r.Close()) }()
-	r.wire.attach(pool)
+	c.Ratio, _ = summarize(all.theirs)
+	c.ours.Scenario, c.ours.Cost, c.ours.Spread = c.Scenario, c.Cost, c.Spread
+	c.Allocs, c.Delivered, c.Memory = c.ours.Allocs, c.ours.Delivered, c.ours.Memory
+	return c, nil
+}
 
-	before, began := resident(), time.Now()
-	if err := r.Configure(base + w.commands); err != nil {
-		return result, err
+// lastCPUs returns the last of those allowed, where a system does the least of its own work.
+func lastCPUs(n int) (cpus []int, err error) {
+	var allowed unix.CPUSet
+	if err := unix.SchedGetaffinity(0, &allowed); err != nil {
+		return nil, err
 	}
-	result = Result{Scenario: scenario.Name, Load: time.Since(began).Seconds()}
-	r.send(len(w.frames)) // opens the flows
-	result.Memory = float64(max(resident()-before, 0)) / 1e6
-	runtime.KeepAlive(w.commands)
-	if held := track.Flows(r.Engine); held > w.flows || held < w.flows-w.flows/1000 { // a few may be drawn twice
-		return result, fmt.Errorf("%s: there are %d flows, not %d", scenario.Name, held, w.flows)
+	for cpu := 0; len(cpus) < allowed.Count(); cpu++ {
+		if allowed.IsSet(cpu) {
+			cpus = append(cpus, cpu)
+		}
+	}
+	if len(cpus) < n {
+		return nil, fmt.Errorf("it needs %d CPUs", n)
+	}
+	return cpus[len(cpus)-n:], nil
+}
+
+// run starts weft, and VPP if it is to be compared, and gives them rounds in turn.
+func (s settings) run(ctx context.Context, scenario Scenario, w *workload, rng *rand.Rand, c *Comparison) (all samples, err error) {
+	cpus, err := lastCPUs(max(scenario.workers, 1))
+	if err != nil {
+		return all, err
+	}
+	s.progress("loading weft")
+	o, err := startOurs(s.features(), scenario, s.seed, cpus)
+	if err != nil {
+		return all, err
+	}
+	defer func() { err = errors.Join(err, o.stop()) }()
+	load, bytes, err := o.prepare(w)
+	if err != nil {
+		return all, err
+	}
+	c.ours = Result{Load: load.Seconds(), Memory: float64(bytes) / 1e6}
+	loads := []time.Duration{load}
+	var t *theirs
+	if s.vpp != "" && !w.weftOnly && scenario.timing != expiry {
+		s.progress("loading VPP")
+		if t, err = startTheirs(ctx, s.vpp, scenario, cpus); err != nil {
+			return all, err
+		}
+		defer t.Stop()
+		if load, bytes, err = t.prepare(ctx, w); err != nil {
+			return all, err
+		}
+		c.VPPMemory, c.HugePages, loads = float64(bytes)/1e6, t.HugePages, append(loads, load)
 	}
 	// Flows must not come back in the order in which they were made.
 	rng.Shuffle(len(w.frames), func(i, j int) { w.frames[i], w.frames[j] = w.frames[j], w.frames[i] })
-	r.time(&result, s, scenario.timing)
-	if result.Delivered != 1 {
-		return result, fmt.Errorf("%s: only %.4f of the packets came out right", scenario.Name, result.Delivered)
+	o.begin(w.frames)
+	if scenario.timing == loading {
+		o.send(s.packets)
+		for i, costs := range []*[]float64{&all.ours, &all.theirs}[:len(loads)] {
+			*costs = append(*costs, float64(loads[i])/float64(strings.Count(w.routes, "\n")))
+		}
+	} else if all, err = s.alternate(ctx, scenario, o, t); err != nil {
+		return all, err
 	}
-	return result, nil
+	if scenario.timing == expiry {
+		c.ours.Longest = float64(o.longest) / float64(time.Microsecond)
+	}
+	// The runtime's own threads allocate now and then, so this is given to four places.
+	c.ours.Allocs = math.Round(float64(o.mallocs.Load())/float64(o.sent)*1e4) / 1e4
+	if c.ours.Delivered = o.delivered(w.denied); c.ours.Delivered != 1 {
+		return all, fmt.Errorf("only %.6f of the packets came out right", c.ours.Delivered)
+	}
+	return all, nil
 }
 
-func (r *run) time(result *Result, s settings, timing func(*run, settings) []float64) {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	if r.wire.right, r.sent = 0, 0; timing == nil {
-		timing = (*run).timeSteady
+func (s settings) alternate(ctx context.Context, scenario Scenario, o *ours, t *theirs) (all samples, err error) {
+	if t != nil {
+		err = t.begin(ctx, o.wire.frames)
 	}
-	costs := timing(r, s)
-	slices.Sort(costs)
-	result.Cost, result.Best, result.Worst = costs[len(costs)/2], costs[0], costs[len(costs)-1]
-	result.Allocs, result.Delivered = float64(r.mallocs)/float64(r.sent), float64(r.wire.right)/float64(r.sent)
-	result.Longest = float64(r.longest) / float64(time.Microsecond)
-}
-
-// round returns the cost of each of so many things, and counts the allocations meanwhile.
-func (r *run) round(things int, do func() time.Duration) float64 {
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	spent := do()
-	runtime.ReadMemStats(&after)
-	r.mallocs += after.Mallocs - before.Mallocs
-	return float64(spent) / float64(things)
-}
-
-func (r *run) timeSteady(s settings) (costs []float64) {
-	for range s.rounds {
-		costs = append(costs, r.round(s.packets, func() time.Duration { return r.send(s.packets) }))
+	for round := 1; round <= s.rounds && err == nil; round++ {
+		s.progress(fmt.Sprintf("round %d of %d", round, s.rounds))
+		all.ours = append(all.ours, o.round(scenario.timing, s.packets))
+		if err = ctx.Err(); t != nil && err == nil {
+			var cost float64
+			cost, err = t.round(ctx, scenario.timing, s.packets)
+			all.theirs = append(all.theirs, cost)
+		}
 	}
-	return costs
-}
-
-// timeOpening fills the tables again in each round. The kernel has already given them their memory,
-// as in a daemon that has been running for a while.
-func (r *run) timeOpening(s settings) (costs []float64) {
-	for range s.rounds {
-		r.expire()
-		costs = append(costs, r.round(len(r.wire.frames), func() time.Duration { return r.send(len(r.wire.frames)) }))
-	}
-	return costs
-}
-
-// timeExpiry reports the least of the rounds' longest steps, since the machine adds its own pauses.
-func (r *run) timeExpiry(s settings) (costs []float64) {
-	r.longest = time.Hour
-	for range s.rounds {
-		costs = append(costs, r.round(len(r.wire.frames), func() time.Duration {
-			all, longest := r.expire()
-			r.longest = min(r.longest, longest)
-			return all
-		}))
-		r.send(len(r.wire.frames))
-	}
-	return costs
-}
-
-// expire lets every flow time out, and steps the worker until it is idle.
-func (r *run) expire() (all, longest time.Duration) {
-	r.now += int64(time.Hour)
-	for worker, busy := r.Engine.Worker(0), true; busy; {
-		began := time.Now()
-		busy = worker.Step(r.now)
-		step := time.Since(began)
-		all, longest = all+step, max(longest, step)
-	}
-	return all, longest
-}
-
-// send steps the worker until it has taken so many packets. It returns the time spent outside the
-// devices: in every node from ethernet-input on, and in the engine and its timers.
-func (r *run) send(packets int) time.Duration {
-	worker := r.Engine.Worker(0)
-	r.wire.remaining, r.wire.spent, r.sent = packets, 0, r.sent+packets
-	began := time.Now()
-	for r.wire.remaining > 0 {
-		// The clock runs as at 100 Mpps, so that flows expire on no machine, however slow.
-		r.now += 10 * vector.Size
-		worker.Step(r.now)
-	}
-	return time.Since(began) - r.wire.spent
+	return all, err
 }
