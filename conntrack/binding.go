@@ -42,16 +42,15 @@ func (t *Table) Binding(id ID) (b Binding, ok bool) {
 
 func (f *Flow) insideEnd() uint8 { return uint8(f.flags & greaterInside / greaterInside) }
 
-// Outsides sets, for each row that comes from the inside endpoint of a translated flow, the
-// endpoint that is to replace it, and 0 for the others.
-func (t *Table) Outsides(l *Lookup, rows []vector.Row, outsides *[vector.Size]vector.Endpoint) {
-	flows := t.flows.Items
-	for _, r := range rows {
-		f := &flows[l.Flow[r]]
-		// An error goes against the packet that it quotes.
-		inward := l.flip[r] ^ f.insideEnd() ^ uint8(l.Role[r]/Error)
-		outsides[r] = vector.NewEndpoint(f.address, f.port) & (vector.Endpoint(inward) - 1)
+// Outside returns the endpoint that is to replace the source of row r, if that is the inside
+// endpoint of a translated flow, and 0 otherwise.
+func (t *Table) Outside(l *Lookup, r vector.Row) vector.Endpoint {
+	f := t.Flow(l.Flow[r])
+	// An error goes against the packet that it quotes.
+	if (l.flip[r] == f.insideEnd()) == (l.Role[r] == Error) {
+		return 0
 	}
+	return vector.NewEndpoint(f.address, f.port)
 }
 
 // Review removes the translated flows that fail a test, among a bounded number of entries. Its

@@ -28,10 +28,11 @@ func end(address uint32, port uint16) uint64 { return uint64(address)<<32 | uint
 
 // makeKey also returns the flip: 1 if the source is the greater end.
 func makeKey(src, dst uint64, kind uint16, zone Zone) (key Key, flip uint8) {
-	if src > dst {
+	lesser, greater := int64(src), int64(dst) // signed, as a kernel compares them
+	if lesser > greater {
 		flip = 1
 	}
-	return Key{min(src, dst) | uint64(kind), max(src, dst) | uint64(zone)}, flip
+	return Key{uint64(min(lesser, greater)) | uint64(kind), uint64(max(lesser, greater)) | uint64(zone)}, flip
 }
 
 func (k Key) proto() uint8 { return uint8(k.lo) }

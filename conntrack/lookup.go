@@ -14,13 +14,12 @@ type Lookup struct {
 	// Flow is the flow that each row was found to belong to, or 0.
 	Flow [vector.Size]ID
 
-	keys   [vector.Size]Key
-	flip   [vector.Size]uint8
-	tags   [vector.Size]uint8
-	bucket [vector.Size]uint32
-	lines  [vector.Size]uint32     // to prefetch
-	others [vector.Size]vector.Row // that a pass has left
-	wide   [vector.Size]wide
+	keys         [vector.Size]Key
+	flip         [vector.Size]uint8
+	homes        index.Homes
+	lines        [vector.Size]uint32     // to prefetch
+	left, others [vector.Size]vector.Row // that a sieve, and a pass, have left
+	wide         [vector.Size]wide
 }
 
 // Tuple returns the tuple of a row that has a key.
@@ -31,21 +30,44 @@ func (l *Lookup) Direction(r vector.Row, f *Flow) Direction {
 	return Direction(l.flip[r]^uint8(f.flags)) & 1
 }
 
-// Lookup keys each row and finds its flow. It goes over the rows in passes, so that each pass finds
-// in the cache what the one before asked for. Expired flows are not found.
+// Lookup keys each row and finds its flow. Expired flows are not found.
 func (t *Table) Lookup(l *Lookup, v *vector.Vector, rows []vector.Row, zone Zone) {
-	for _, r := range l.keyPlain(v, rows, zone) {
-		if l.Role[r] = t.keyPacket(l, v, r, zone); l.Role[r] == Keyless {
+	t.Guess(l, v, rows, zone)
+	for _, r := range rows {
+		t.Confirm(l, r)
+	}
+}
+
+// Guess keys each row, and gives it the flow that most likely is its own. It goes over the rows in
+// passes, so that each pass finds in the cache what the one before asked for.
+func (t *Table) Guess(l *Lookup, v *vector.Vector, rows []vector.Row, zone Zone) {
+	left := t.sieveKeys(l, v, rows, zone)
+	if len(left) == 0 {
+		index.Guess(&t.index, &l.homes, rows, &l.Flow, t.flows.Items)
+		return
+	}
+	others := l.keyPlain(v, left, zone)
+	for _, r := range others {
+		if flags := v.Flags[r]; flags&^vector.Captured == vector.Six && hasPlainPorts(v, r) {
+			t.keySix(l, r, v.IP6(r).Src(), v.IP6(r).Dst(), binary.BigEndian.Uint32(v.UDP(r)[:]), kindUsed|uint16(v.Proto[r]), zone)
+			l.Role[r] = Member
+		} else if l.Role[r] = t.keyPacket(l, v, r, zone); l.Role[r] == Keyless {
 			l.keys[r] = Key{lo: kindSix} // no flow has it
 		}
 	}
-	t.hash(l, rows)
-	vector.Prefetch(t.index.Items, l.lines[:len(rows)])
-	l.guess(t.index.Items, rows)
-	vector.Prefetch(t.flows.Items, l.lines[:len(rows)])
-	for _, r := range l.confirm(t.flows.Items, t.tick, rows) {
-		t.Find(l, r)
+	t.hash(l, left)
+	vector.Prefetch(t.index.Items, l.lines[:len(left)])
+	index.Guess(&t.index, &l.homes, rows, &l.Flow, t.flows.Items)
+	n := 0
+	for _, r := range others {
+		l.lines[uint8(n)] = uint32(l.Flow[r])
+		n += int(v.Flags[r] & vector.Six)
 	}
+	vector.Prefetch(t.wide.Items, l.lines[:n])
+}
+
+func hasPlainPorts(v *vector.Vector, r vector.Row) bool {
+	return v.L4[r]+vector.UDPLen <= v.End[r] && (v.Proto[r] == vector.ProtoUDP || v.Proto[r] == vector.ProtoTCP)
 }
 
 // Each pass is a function of its own that makes no call, which lets the compiler keep it in registers.
@@ -57,8 +79,7 @@ func (l *Lookup) keyPlain(v *vector.Vector, rows []vector.Row, zone Zone) []vect
 	others := 0
 	for _, r := range rows {
 		proto := v.Proto[r]
-		if v.Flags[r]&(vector.Six|vector.Fragment|vector.NoTransport) != 0 || v.L4[r]+vector.UDPLen > v.End[r] ||
-			proto != vector.ProtoUDP && proto != vector.ProtoTCP {
+		if v.Flags[r]&(vector.Six|vector.Fragment|vector.NoTransport) != 0 || !hasPlainPorts(v, r) {
 			l.others[uint8(others)] = r
 			others++
 			continue
@@ -75,38 +96,19 @@ func (l *Lookup) keyPlain(v *vector.Vector, rows []vector.Row, zone Zone) []vect
 func (t *Table) hash(l *Lookup, rows []vector.Row) {
 	for i, r := range rows {
 		home := t.home(l.keys[r])
-		l.bucket[r], l.tags[r], l.lines[uint8(i)] = home.Bucket, home.Tag, home.Bucket
+		l.homes.Set(r, home)
+		l.lines[uint8(i)] = home.Bucket
 	}
 }
 
-//go:noinline
-func (l *Lookup) guess(buckets []index.Bucket, rows []vector.Row) {
-	for i, r := range rows {
-		id := buckets[l.bucket[r]].Likely(l.tags[r])
-		l.Flow[r], l.lines[uint8(i)] = ID(id), id
+// Confirm settles the guess for a row.
+func (t *Table) Confirm(l *Lookup, r vector.Row) {
+	if f := t.Flow(l.Flow[r]); f.key != l.keys[r] || f.key.six() || f.overdue(t.tick) {
+		t.Find(l, r)
 	}
 }
 
-// confirm returns the rows whose guess is wrong, or takes more than one cache line to confirm.
-//
-//go:noinline
-func (l *Lookup) confirm(flows []Flow, tick uint32, rows []vector.Row) []vector.Row {
-	doubtful := 0
-	for _, r := range rows {
-		f, key := &flows[l.Flow[r]], &l.keys[r]
-		if (f.key.lo^key.lo)|(f.key.hi^key.hi)|key.lo&kindSix != 0 || f.overdue(tick) {
-			l.others[uint8(doubtful)] = r
-			doubtful++
-		}
-	}
-	return l.others[:doubtful]
-}
-
-func (t *Table) home(key Key) index.Home { return t.index.Home(t.hasher.Pair(key.lo, key.hi)) }
-
-func (l *Lookup) home(r vector.Row) index.Home {
-	return index.Home{Bucket: l.bucket[r], Tag: l.tags[r]}
-}
+func (t *Table) home(key Key) index.Home { return t.index.Home(t.forSieves.hasher.hash(key)) }
 
 func (t *Table) search(key Key, addresses *wide, home index.Home) ID {
 	for id := range t.index.Candidates(home) {
@@ -123,7 +125,7 @@ func (t *Table) Find(l *Lookup, r vector.Row) ID {
 	if l.Role[r] == Keyless {
 		return 0
 	}
-	id := t.search(l.keys[r], &l.wide[r], l.home(r))
+	id := t.search(l.keys[r], &l.wide[r], l.homes.At(r))
 	if id != 0 && t.expired(t.Flow(id)) {
 		t.Remove(id)
 		return 0
@@ -158,29 +160,35 @@ func (t *Table) keyPacket(l *Lookup, v *vector.Vector, r vector.Row, zone Zone) 
 
 // key sets the key of row r from the headers of a packet, which may be a quoted one.
 func (t *Table) key(l *Lookup, r vector.Row, p vector.Quote, zone Zone) Role {
-	kind, role, flags := kindUsed|uint16(p.Proto), Member, vector.Flags(0)
-	src, dst := binary.BigEndian.Uint32(p.Src), binary.BigEndian.Uint32(p.Dst)
-	if len(p.Src) == 16 {
-		kind, flags = kind|kindSix, vector.Six
-		src, dst = uint32(t.hasher.Address((*[16]byte)(p.Src))), uint32(t.hasher.Address((*[16]byte)(p.Dst)))
-	}
-	var srcPort, dstPort uint16
-	query := p.Proto == vector.ICMPProto(flags)
-	if query {
-		h := (*vector.ICMP)(p.Transport)
-		role, srcPort, dstPort = queryRole(p.Proto, h.Type()), h.ID(), h.ID()
+	kind, role, six := kindUsed|uint16(p.Proto), Member, len(p.Src) == 16
+	query := six && p.Proto == vector.ProtoICMP6 || !six && p.Proto == vector.ProtoICMP
+	var ports uint32
+	if h := (*vector.ICMP)(p.Transport); query {
+		role, ports = queryRole(p.Proto, h.Type()), uint32(h.ID())<<16|uint32(h.ID())
 	} else if vector.HasPorts(p.Proto) {
-		h := (*vector.UDP)(p.Transport)
-		srcPort, dstPort = h.SrcPort(), h.DstPort()
+		ports = binary.BigEndian.Uint32(p.Transport[:])
 	}
-	key, flip := makeKey(end(src, srcPort), end(dst, dstPort), kind, zone)
+	if six {
+		t.keySix(l, r, (*[16]byte)(p.Src), (*[16]byte)(p.Dst), ports, kind, zone)
+	} else {
+		l.keys[r], l.flip[r] = makeKey(end(binary.BigEndian.Uint32(p.Src), uint16(ports>>16)), end(binary.BigEndian.Uint32(p.Dst), uint16(ports)), kind, zone)
+	}
 	// Without this, one host's ping would open the way for the other's.
-	if query && (flip == 1) == (role == Member) {
-		key.lo |= kindAsker
+	if query && (l.flip[r] == 1) == (role == Member) {
+		l.keys[r].lo |= kindAsker
 	}
-	if flags == vector.Six {
-		l.wide[r][flip&1], l.wide[r][^flip&1] = [16]byte(p.Src), [16]byte(p.Dst)
-	}
-	l.keys[r], l.flip[r] = key, flip
 	return role
+}
+
+func (t *Table) keySix(l *Lookup, r vector.Row, src, dst *[16]byte, ports uint32, kind uint16, zone Zone) {
+	key, flip := makeKey(end(uint32(t.hasher.Address(src)), uint16(ports>>16)), end(uint32(t.hasher.Address(dst)), uint16(ports)), kind|kindSix, zone)
+	l.keys[r], l.flip[r] = key, flip
+	copyAddress(&l.wide[r][flip&1], src)
+	copyAddress(&l.wide[r][^flip&1], dst)
+}
+
+// copyAddress goes by words, since the compiler would call memmove for arrays that might overlap.
+func copyAddress(to, from *[16]byte) {
+	binary.NativeEndian.PutUint64(to[:], binary.NativeEndian.Uint64(from[:]))
+	binary.NativeEndian.PutUint64(to[8:], binary.NativeEndian.Uint64(from[8:]))
 }

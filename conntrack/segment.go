@@ -18,14 +18,17 @@ type segment struct {
 const significantFlags = vector.SYN | vector.ACK | vector.FIN | vector.RST
 
 // segmentOf reads row r, whose header is whole.
-func segmentOf(v *vector.Vector, r vector.Row) segment {
+func segmentOf(v *vector.Vector, r vector.Row) (s segment) {
+	s.read(v, r)
+	return s
+}
+
+// read works in place, since copying a struct that has just been written stalls the CPU.
+func (s *segment) read(v *vector.Vector, r vector.Row) {
 	h, l4 := v.TCP(r), v.L4[r]
-	optionsEnd := l4 + h.HeaderLen()
-	return segment{
-		seq: h.Seq(), end: h.Seq() + h.Span(v.End[r]+v.Cut[r]-l4), ack: h.Ack(), window: uint32(h.Window()),
-		flags:   h.Flags() & significantFlags,
-		options: v.Bytes(l4+vector.TCPLen, min(optionsEnd, v.End[r])), cut: optionsEnd > v.End[r],
-	}
+	s.seq, s.end, s.ack = h.Seq(), h.Seq()+h.Span(v.End[r]+v.Cut[r]-l4), h.Ack()
+	s.window, s.flags = uint32(h.Window()), h.Flags()&significantFlags
+	s.options, s.cut = v.TCPOptions(r), l4+h.HeaderLen() > v.End[r]
 }
 
 // SoundFlags reports whether a TCP could send these flags together. PSH and the bits that ECN uses

@@ -46,6 +46,8 @@ type Table struct {
 	second  int64
 	tick    uint32
 	scanned Record
+
+	forSieves view
 }
 
 // NewTable makes a table for up to limit flows.
@@ -64,6 +66,10 @@ func NewTable(limit int, hasher vector.Hasher, pages vector.Pages) (*Table, erro
 	if err := errors.Join(errs[:]...); err != nil {
 		t.Release()
 		return nil, err
+	}
+	t.forSieves = view{
+		flows: &t.flows.Items[0], wide: &t.wide.Items[0], buckets: &t.index.Items[0], size: uint32(len(t.index.Items)),
+		details: &t.details.Items[0], hasher: newKeyHasher(hasher),
 	}
 	return t, nil
 }
@@ -114,7 +120,7 @@ func (t *Table) Open(l *Lookup, v *vector.Vector, r vector.Row) ID {
 	if key.six() {
 		t.wide.Items[id] = l.wide[r]
 	}
-	t.index.Add(l.home(r), uint32(id))
+	t.index.Add(l.homes.At(r), uint32(id))
 	l.Flow[r] = id
 
 	doubtful := false

@@ -54,7 +54,9 @@ func (t *Table) PrefetchTCP(l *Lookup, rows []vector.Row) {
 func (t *Table) Track(l *Lookup, v *vector.Vector, r vector.Row) Verdict {
 	id := l.Flow[r]
 	f, c := t.Flow(id), &t.details.Items[id].tcp
-	d, s := l.Direction(r, f), segmentOf(v, r)
+	var s segment
+	s.read(v, r)
+	d := l.Direction(r, f)
 	was, answered := f.state, f.counts[Reply].packets != 0
 	verdict := c.track(&f.state, d, &s)
 	if verdict == Accept {

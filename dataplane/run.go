@@ -42,22 +42,63 @@ func (w *Worker) list() []Row {
 	return w.rows
 }
 
+// process calls a node, and those after it for as long as all rows keep together.
 func (w *Worker) process(s *step) {
 	b, rows := &w.batch, w.list()
-	w.current, w.spillMark = s, w.spill.tail
-	clear(b.Next[:b.length])
-	if w.tracer != nil {
-		w.tracer.enter(w, rows)
+	for {
+		w.current, w.spillMark = s, w.spill.tail
+		clear(b.Next[:b.length])
+		if w.tracer != nil {
+			w.tracer.enter(w, rows)
+		}
+		began := s.begin()
+		s.Process(b, rows)
+		s.end(began, len(rows))
+		x := w.commonExit(s, rows)
+		if x == nil {
+			w.dispatch(s)
+			return
+		}
+		x.tally.packets += uint64(len(rows))
+		s = x.to
 	}
-	began := s.begin()
-	s.Process(b, rows)
-	s.end(began, len(rows))
-	w.dispatch(s)
+}
+
+// commonExit returns the exit that all rows take, if its node is the next to run and has no other rows.
+func (w *Worker) commonExit(s *step, rows []Row) *exit {
+	next := &w.batch.Next
+	edge := next[rows[0]]
+	if int(edge) >= len(s.exits) || w.tracer != nil {
+		return nil
+	}
+	x := &s.exits[edge]
+	if x.action != pass || x.back {
+		return nil
+	}
+	for _, word := range w.instance.ready {
+		if word != 0 {
+			return nil
+		}
+	}
+	if len(rows) > 16 {
+		var taken vector.Mask
+		rest := w.listed
+		if vector.Extract(next, edge, &rest, &taken); !rest.Empty() {
+			return nil
+		}
+		return x
+	}
+	for _, r := range rows[1:] {
+		if next[r] != edge {
+			return nil
+		}
+	}
+	return x
 }
 
 func (w *Worker) poll() {
 	b, s := &w.batch, w.current
-	b.Next = [vector.Size]Edge{}
+	clear(b.Next[:b.limit])
 	began := s.begin()
 	w.polling = true
 	s.Poll(b)

@@ -8,6 +8,9 @@ import (
 // IP4Len is the length of an IPv4 header without options.
 const IP4Len = 20
 
+// LeastMTU is the length up to which no router fragments a packet (RFC 791).
+const LeastMTU = 68
+
 // Offsets of the destination address in the two headers.
 const IP4Dst, IP6Dst = 16, 24
 

@@ -15,9 +15,12 @@ func Prefetch[T any](table []T, indexes []uint32) {
 	prefetch(unsafe.Pointer(unsafe.SliceData(table)), unsafe.Sizeof(item), indexes)
 }
 
+// Words returns a column as a kernel takes it.
+func Words[T ~uint16](column *[Size]T) *[Size]uint16 { return (*[Size]uint16)(unsafe.Pointer(column)) }
+
 // Extract moves the rows whose column holds value out of from, and makes them the contents of to.
 func Extract[T ~uint16](column *[Size]T, value T, from, to *Mask) {
-	extract((*[Size]uint16)(unsafe.Pointer(column)), uint16(value), from, to)
+	extract(Words(column), uint16(value), from, to)
 }
 
 func extractPortable(column *[Size]uint16, value uint16, from, to *Mask) {

@@ -13,12 +13,16 @@ func extract(column *[Size]uint16, value uint16, from, to *Mask) {
 
 func sumWords(data []byte) Sum { return sumWordsPortable(data) }
 
-func haveSieves() bool { return false }
+// HaveSieves reports whether the CPU has what sieves use.
+func HaveSieves() bool { return false }
 
 // Without sieves, these are never called.
 
 func sieveEthernet(*Vector, []Row, *[Size]Row, *[16]byte, *[Size]uint16, uint16) int {
 	panic("no sieve")
 }
-func sieveIP4(*Vector, []Row, *[Size]Row) int                         { panic("no sieve") }
-func tallyGroups(*Vector, []Row, *[Size]uint16, uint16) (int, uint64) { panic("no sieve") }
+func sieveTranslate(*Vector, []Row, *[Size]Row, *[Size]Endpoint, Side) int { panic("no sieve") }
+func sieveIP4(*Vector, []Row, *[Size]Row) int                              { panic("no sieve") }
+func tallyGroups(*Vector, []Row, *[Size]uint16, uint16) (int, uint64)      { panic("no sieve") }
+func outGroups(*Vector, []Row, []Interface) int                            { panic("no sieve") }
+func passGroups(*Vector, []Row, *[Size]Interface, *[Size]uint16) int       { panic("no sieve") }

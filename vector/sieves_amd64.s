@@ -1,45 +1,6 @@
 #include "go_asm.h"
 #include "textflag.h"
-
-// Throughout: DI is the vector, R8 the pool's memory, SI the next rows and CX how many there are,
-// BX the first row of the group in hand, and R9 and R10 the list of rows left over and its length.
-
-// GROUP starts on the next eight rows. It jumps to end if there are fewer, and to apart if they
-// are not neighbours.
-#define GROUP(end, apart) \
-	CMPQ    CX, $8    \
-	JLT     end       \
-	MOVBLZX (SI), BX  \
-	MOVBLZX 7(SI), AX \
-	SUBL    BX, AX    \
-	CMPL    AX, $7    \
-	JNE     apart
-
-#define ADVANCE \
-	ADDQ $8, SI \
-	SUBQ $8, CX
-
-// LEAVE adds the group to the rows left over.
-#define LEAVE \
-	MOVQ (SI), AX        \
-	MOVQ AX, (R9)(R10*1) \
-	ADDQ $8, R10
-
-// LEAVE_REST adds the last few rows, and runs into the label done.
-#define LEAVE_REST \
-	TESTQ CX, CX          \
-	JZ    done            \
-	MOVB  (SI), AX        \
-	MOVB  AX, (R9)(R10*1) \
-	INCQ  SI              \
-	INCQ  R10             \
-	DECQ  CX              \
-	JMP   rest
-
-#define SPLAT(value, x, y) \
-	MOVL         $value, AX \
-	VMOVD        AX, x      \
-	VPBROADCASTD x, y
+#include "rows.h"
 
 // DIFFER gathers in X1 the bits in which the i-th frame's start differs from the pattern in X0.
 #define DIFFER(i) \
@@ -128,7 +89,7 @@ TEXT ·sieveIP4(SB), NOSPLIT, $0-48
 	MOVQ           left+32(FP), R9
 	MOVQ           Vector_memory(DI), R8
 	XORL           R10, R10
-	MOVQ           $(const_LinkGroup*0x0101010101010101), R11
+	MOVQ           EVERY_BYTE(const_LinkGroup), R11
 	VBROADCASTI128 lengths<>(SB), Y8
 	SPLAT(0x0d090501, X9, Y9) // shuffles the protocols together
 	SPLAT(0xff, X10, Y10)
@@ -268,5 +229,83 @@ done:
 	VPSHUFD      $0x4e, X1, X2
 	VPADDQ       X2, X1, X1
 	VMOVQ        X1, bytes+56(FP)
+	VZEROUPPER
+	RET
+
+// LEAVING sets each word of X1 whose interface in X0 is neither the first nor the last.
+#define LEAVING \
+	VPADDW   X0, X6, X1 \
+	VPMINUW  X1, X7, X2 \
+	VPCMPEQW X1, X2, X1
+
+#define LEAVING_SETUP \
+	VPCMPEQW X6, X6, X6 \
+	SPLAT(((const_MaxInterfaces-3)*0x10001), X7, Y7)
+
+#define OUT(i) \
+	MOVL    (Vector_Hop+4*i)(DI)(BX*4), AX \
+	VPINSRW $i, (R9)(AX*2), X0, X0
+
+// func outGroups(v *Vector, rows []Row, byHop []Interface) int
+TEXT ·outGroups(SB), NOSPLIT, $0-64
+	MOVQ v+0(FP), DI
+	MOVQ rows_base+8(FP), SI
+	MOVQ rows_len+16(FP), CX
+	MOVQ byHop_base+32(FP), R9
+	LEAVING_SETUP
+
+group:
+	GROUP(done, done)
+	VPXOR   X0, X0, X0
+	OUT(0)
+	OUT(1)
+	OUT(2)
+	OUT(3)
+	OUT(4)
+	OUT(5)
+	OUT(6)
+	OUT(7)
+	LEAVING
+	VPTEST  X6, X1
+	JCC     done
+	VMOVDQU X0, Vector_Out(DI)(BX*2)
+	ADVANCE
+	JMP     group
+
+done:
+	SUBQ rows_base+8(FP), SI
+	MOVQ SI, ret+56(FP)
+	VZEROUPPER
+	RET
+
+// func passGroups(v *Vector, rows []Row, allowed *[Size]Interface, next *[Size]uint16) int
+TEXT ·passGroups(SB), NOSPLIT, $0-56
+	MOVQ  v+0(FP), DI
+	MOVQ  rows_base+8(FP), SI
+	MOVQ  rows_len+16(FP), CX
+	MOVQ  allowed+32(FP), R9
+	MOVQ  next+40(FP), R10
+	LEAVING_SETUP
+	SPLAT((const_Six*0x10001), X5, Y5)
+	VPXOR Y4, Y4, Y4
+
+group:
+	GROUP(done, done)
+	VMOVDQU   Vector_Out(DI)(BX*2), X0
+	LEAVING
+	VPCMPEQW  (R9)(BX*2), X0, X0
+	VPAND     X0, X1, X1
+	VPTEST    X6, X1
+	JCC       done
+	VPMOVZXBW Vector_Flags(DI)(BX*1), X0
+	VPAND     X5, X0, X0
+	VMOVDQU   X0, (R10)(BX*2)
+	VMOVDQU   Y4, Vector_Arg(DI)(BX*4)
+	ADVANCE
+	JMP       group
+
+done:
+	SUBQ rows_base+8(FP), SI
+	MOVQ SI, ret+48(FP)
 	VZEROUPPER
 	RET

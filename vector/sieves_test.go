@@ -25,7 +25,7 @@ func scrambled(random *rand.Rand) *Vector {
 // sift states what a sieve does: it takes each eight of the list that are neighbours and all ordinary.
 func sift(rows []Row, ordinary func(Row) bool, take func(Row)) (left []Row) {
 	for eight := range slices.Chunk(rows, group) {
-		if !haveSieves() || len(eight) < group || eight[group-1]-eight[0] != group-1 ||
+		if !HaveSieves() || len(eight) < group || eight[group-1]-eight[0] != group-1 ||
 			slices.ContainsFunc(eight, func(r Row) bool { return !ordinary(r) }) {
 			left = append(left, eight...)
 			continue
@@ -69,7 +69,7 @@ func TestSieveEthernet(t *testing.T) {
 		}
 		taken += len(rows) - len(left)
 	}
-	if haveSieves() && taken == 0 {
+	if HaveSieves() && taken == 0 {
 		t.Error("no row was ordinary")
 	}
 }
@@ -131,7 +131,7 @@ func TestSieveIP4(t *testing.T) {
 		}
 		taken += len(rows) - len(left)
 	}
-	if haveSieves() && taken == 0 {
+	if HaveSieves() && taken == 0 {
 		t.Error("no row was ordinary")
 	}
 }

@@ -112,6 +112,7 @@ func (n *node) match(b *dataplane.Batch, rows []dataplane.Row) {
 
 func (n *node) withFlows(b *dataplane.Batch, rows []dataplane.Row) {
 	t := n.tracker
+	rows = vector.SieveAllowed(&b.Vector, rows, &t.Admitted, &b.Next)
 	if rows = rows[passAdmitted(b, rows, &t.Admitted):]; len(rows) == 0 {
 		return
 	}

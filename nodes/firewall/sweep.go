@@ -1,6 +1,8 @@
 package firewall
 
 import (
+	"math/bits"
+
 	"weft/dataplane"
 	"weft/nodes/sets"
 	"weft/vector"
@@ -15,6 +17,7 @@ type sweep struct {
 
 	undecided, more [vector.Size]dataplane.Row
 	part            [vector.Size]uint32
+	values          [vector.Size]uint64
 	prefixes        prefix.Batch
 }
 
@@ -51,8 +54,25 @@ func (s *sweep) before(rule int, rows []dataplane.Row) []dataplane.Row {
 
 //go:noinline
 func (s *sweep) locate(by *split, rows []dataplane.Row) {
+	values, starts, lows := &s.values, by.starts, by.lows
+	f, least, shift, last := by.field, lows[0], by.shift&63, uint64(len(starts)-1)
 	for _, r := range rows {
-		s.part[r] = uint32(by.floor(by.field.of(&s.points[r])))
+		values[r] = f.of(&s.points[r])
+		s.part[r] = starts[min((values[r]-least)>>shift, last)]
+	}
+	for n := by.width; n > 1; n -= n / 2 {
+		s.halve(lows, uint32(n/2), rows)
+	}
+}
+
+// halve is one step of [split.floor] for all rows.
+//
+//go:noinline
+func (s *sweep) halve(lows []uint64, step uint32, rows []dataplane.Row) {
+	for _, r := range rows {
+		at := s.part[r]
+		_, below := bits.Sub64(s.values[r], lows[at+step], 0)
+		s.part[r] = at + step&(uint32(below)-1)
 	}
 }
 
@@ -62,6 +82,7 @@ func (s *sweep) locate(by *split, rows []dataplane.Row) {
 func (s *sweep) tryFirsts(by *split, rows []dataplane.Row) []dataplane.Row {
 	n, firsts := uint64(0), by.firsts
 	for _, r := range rows {
+		s.part[r] = min(s.part[r], uint32(len(firsts)-1))
 		b := &firsts[s.part[r]]
 		miss, filtered := b.misses(&s.points[r]), uint64(b.filtered)
 		s.matched[r] = min(s.matched[r], b.rule|int32(-(miss|filtered))&noMatch)

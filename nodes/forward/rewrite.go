@@ -25,15 +25,16 @@ func rewriteSpec(v ip.Version, router *ip.Router, neighbors *neighbor.Directory)
 		},
 		Dispatch: iface.Outputs,
 		New: func(s *dataplane.Setup) (dataplane.Node, error) {
-			n := &rewriter{router: router, neighbors: neighbors, adjacencies: make([]adjacency, len(router.Hops))}
+			n := &rewriter{router: router, neighbors: neighbors, adjacencies: make([]adjacency, len(router.Hops)), leastMTU: iface.MaxMTU}
 			outputs := iface.OutputEdges(s)
 			for i, hop := range router.Hops {
 				if link := *router.Links.ByID.At(hop.Interface); link != nil {
 					n.adjacencies[i] = adjacency{mtu: uint32(link.MTU), output: *outputs.At(link.ID)}
 					copy(n.adjacencies[i].macs[6:], link.MAC[:])
+					n.leastMTU = min(n.leastMTU, uint32(link.MTU))
 				}
 			}
-			if n.rewrite = rewrite4; v == ip.V6 {
+			if n.rewrite = n.sieveAndRewrite4; v == ip.V6 {
 				n.rewrite = rewrite6
 			}
 			return dataplane.Node{Process: n.process}, nil
@@ -55,6 +56,7 @@ type rewriter struct {
 	router      *ip.Router
 	neighbors   *neighbor.Directory
 	adjacencies []adjacency // by hop
+	leastMTU    uint32
 	rewrite     func(*dataplane.Batch, []dataplane.Row, []adjacency, uint32) int
 }
 
@@ -72,6 +74,11 @@ func (n *rewriter) process(b *dataplane.Batch, rows []dataplane.Row) {
 			finish(b, rows[0], &n.adjacencies[b.Hop[rows[0]]])
 		}
 	}
+}
+
+func (n *rewriter) sieveAndRewrite4(b *dataplane.Batch, rows []dataplane.Row, adjacencies []adjacency, version uint32) int {
+	done := sieve4(b, rows, adjacencies, version, n.leastMTU)
+	return done + rewrite4(b, rows[done:], adjacencies, version)
 }
 
 // rewrite4 and rewrite6 return how many leading rows they could do. They make no call, which lets

@@ -13,7 +13,7 @@ import (
 
 // The bounds of an MTU: RFC 791's least, and what a buffer holds.
 const (
-	MinMTU = 68
+	MinMTU = vector.LeastMTU
 	MaxMTU = vector.MaxItem - vector.EthernetLen
 )
 

@@ -54,7 +54,7 @@ type lookup struct {
 
 func (n *lookup) process(b *dataplane.Batch, rows []dataplane.Row) {
 	n.table.Lookup(&n.batch, b.Memory(n.dstOffset), &b.L3, rows, &b.Hop)
-	for rows = setOuts(b, rows, n.outs); len(rows) > 0; rows = setOuts(b, rows[1:], n.outs) {
+	for rows = setOuts(b, b.SieveOuts(rows, n.outs), n.outs); len(rows) > 0; rows = setOuts(b, rows[1:], n.outs) {
 		n.stay(b, rows[0])
 	}
 }

@@ -77,7 +77,7 @@ func monitorSpec(running *control.Running) dataplane.Spec {
 		New: func(s *dataplane.Setup) (dataplane.Node, error) {
 			t, node, err := track.Attach(s, running)
 			node.Process = func(b *dataplane.Batch, rows []dataplane.Row) {
-				t.Find(b, rows, track.Monitored)
+				t.Guess(b, rows, track.Monitored)
 				for _, r := range rows {
 					if opened, room := t.Table.Observe(&t.Lookup, &b.Vector, r); !room {
 						b.Next[r] = tableFull

@@ -9,6 +9,7 @@ import (
 	"weft/nodes/ip"
 	"weft/nodes/track"
 	"weft/vector"
+	"weft/vector/prefix"
 )
 
 // gateway is what the nodes share in one build.
@@ -19,8 +20,9 @@ type gateway struct {
 	mss     vector.PerInterface[uint16] // the most that a SYN may offer, by outside interface
 }
 
+const straight, badQuote dataplane.Edge = 1, 2
+
 func (g *gateway) destinationSpec() dataplane.Spec {
-	const straight, badQuote dataplane.Edge = 1, 2
 	return dataplane.Spec{
 		Name: "nat44-destination",
 		Help: "Gives packets for a mapped outside endpoint their inside one.",
@@ -29,29 +31,55 @@ func (g *gateway) destinationSpec() dataplane.Spec {
 			straight: dataplane.Drop("addressed straight to the inside"), badQuote: dataplane.Drop("error quotes a damaged header"),
 		},
 		Describe: describeTranslation,
-		New: dataplane.Stateless(func(b *dataplane.Batch, rows []dataplane.Row) {
-			for len(rows) > 0 {
-				in := b.In[rows[0]]
-				count, _ := vector.Tally(&b.Vector, rows, &b.In, in)
-				realm, run := *g.boundary.At(in), rows[:count]
-				if rows = rows[count:]; realm == track.Inside {
-					continue
-				}
-				for _, r := range run {
-					switch _, inside := g.mapped(b, r); {
-					case inside == 0:
-						if realm == track.Outside && g.inside.Has(b.IP4(r).Address(vector.Destination)) {
-							b.Next[r] = straight
-						}
-					case isError(b, r) && !soundQuote(b, r):
-						b.Next[r] = badQuote
-					default:
-						b.Translate(r, vector.Destination, inside)
-						clampMSS(b, r, *g.mss.At(in))
-					}
-				}
+		New: func(*dataplane.Setup) (dataplane.Node, error) {
+			return dataplane.Node{Process: (&destination{gateway: g}).process}, nil
+		},
+	}
+}
+
+type destination struct {
+	*gateway
+	batch   prefix.Batch
+	places  [vector.Size]uint32 // of each row's address in the list, from 1
+	ports   [vector.Size]mappingID
+	insides [vector.Size]vector.Endpoint
+}
+
+func (n *destination) process(b *dataplane.Batch, rows []dataplane.Row) {
+	for len(rows) > 0 {
+		in := b.In[rows[0]]
+		count, _ := vector.Tally(&b.Vector, rows, &b.In, in)
+		if *n.boundary.At(in) != track.Inside {
+			n.translate(b, rows[:count], in)
+		}
+		rows = rows[count:]
+	}
+}
+
+func (n *destination) translate(b *dataplane.Batch, rows []dataplane.Row, in vector.Interface) {
+	n.table.Lookup(&n.batch, b.Memory(vector.IP4Dst), &b.L3, rows, &n.places)
+	for _, r := range rows {
+		if n.insides[r], n.ports[r] = 0, 0; n.places[r] != 0 {
+			n.insides[r], n.ports[r] = n.list[n.places[r]-1].locate(b, r)
+		}
+	}
+	for _, r := range rows { // apart, so that the cache misses overlap
+		if id := n.ports[r]; id != 0 {
+			n.insides[r] = n.insideOf(id)
+		}
+	}
+	for _, r := range b.SieveTranslate(rows, vector.Destination, &n.insides, &b.Spare) {
+		switch {
+		case n.insides[r] == 0:
+			if *n.boundary.At(in) == track.Outside && n.inside.Has(b.IP4(r).Address(vector.Destination)) {
+				b.Next[r] = straight
 			}
-		}),
+		case isError(b, r) && !soundQuote(b, r):
+			b.Next[r] = badQuote
+		default:
+			b.Translate(r, vector.Destination, n.insides[r])
+			clampMSS(b, r, *n.mss.At(in))
+		}
 	}
 }
 
@@ -77,27 +105,30 @@ func soundQuote(b *dataplane.Batch, r dataplane.Row) bool {
 	return vector.Sum(0).Add(quotedHeader(b, r)).Valid()
 }
 
-// mapped returns the inside endpoint that row r is for, or 0, and the address that it was sent to.
-func (g *gateway) mapped(b *dataplane.Batch, r dataplane.Row) (*externalAddress, vector.Endpoint) {
-	e := g.find(b.IP4(r).Address(vector.Destination))
+// locate returns the inside endpoint that a static mapping gives row r, which is for this address,
+// or else where its dynamic mapping would be. Both may be 0.
+func (e *externalAddress) locate(b *dataplane.Batch, r dataplane.Row) (vector.Endpoint, mappingID) {
 	proto, header, side := b.Proto[r], (*[8]byte)(b.UDP(r)), vector.Destination
-	if e == nil || (proto == vector.ProtoICMP || vector.HasPorts(proto)) && len(b.Segment(r)) < len(header) {
-		return nil, 0
+	if b.L4[r]+uint32(len(header)) > b.End[r] && (proto == vector.ProtoICMP || vector.HasPorts(proto)) {
+		return 0, 0
 	}
-	queries := [...]uint8{vector.ICMPEchoReply, vector.ICMPTimestampReply}
-	if isError(b, r) {
-		quote, ok := b.Quote(r)
-		if !ok || !bytes.Equal(quote.Src, b.IP4(r).Dst()[:]) {
-			return nil, 0
+	ours := true
+	if proto == vector.ProtoICMP {
+		// An identifier belongs to the side that asks, so a query from outside has nothing to do with ours.
+		if ours = header[0] == vector.ICMPEchoReply || header[0] == vector.ICMPTimestampReply; isError(b, r) {
+			quote, ok := b.Quote(r)
+			if !ok || !bytes.Equal(quote.Src, b.IP4(r).Dst()[:]) {
+				return 0, 0
+			}
+			proto, header, side = quote.Proto, quote.Transport, vector.Source
+			ours = proto != vector.ProtoICMP || header[0] == vector.ICMPEcho || header[0] == vector.ICMPTimestamp
 		}
-		proto, header, side, queries = quote.Proto, quote.Transport, vector.Source, [...]uint8{vector.ICMPEcho, vector.ICMPTimestamp}
 	}
 	port, s := vector.Port(header, proto, side), spaceOf(proto)
-	// An identifier belongs to the side that asks, so a query from outside has nothing to do with ours.
-	if inside := e.static(port, proto); inside != 0 || !e.dynamic || s == spaces || s == icmpSpace && header[0] != queries[0] && header[0] != queries[1] {
-		return e, inside
+	if inside := e.static(port, proto); inside != 0 || !e.dynamic || s == spaces || !ours {
+		return inside, 0
 	}
-	return e, e.ports.mapping(s, port).inside()
+	return 0, newMappingID(e.slot, s, port)
 }
 
 func (g *gateway) hairpinSpec() dataplane.Spec {
@@ -112,7 +143,11 @@ func (g *gateway) hairpinSpec() dataplane.Spec {
 				if !own && *g.boundary.At(b.In[r]) != track.Inside || g.hairpin == anyUplink {
 					continue
 				}
-				if e, inside := g.mapped(b, r); inside != 0 {
+				e := g.find(b.IP4(r).Address(vector.Destination))
+				if e == nil {
+					continue
+				}
+				if inside, id := e.locate(b, r); inside != 0 || id != 0 && g.insideOf(id) != 0 {
 					b.Out[r], b.Hop[r] = cmp.Or(e.uplink, g.hairpin), hairpinHop
 				}
 			}

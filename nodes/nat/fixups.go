@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 
 	"weft/dataplane"
-	"weft/nodes/iface"
 	"weft/vector"
 )
 
@@ -61,7 +60,7 @@ func newIdentifiers(s *dataplane.Setup) *identifiers {
 }
 
 func (x *identifiers) renew(b *dataplane.Batch, r dataplane.Row) {
-	if b.IPLength(r) > iface.MinMTU && (b.IP4(r).FragmentWord() == 0 || b.Flags[r]&vector.Reassembled != 0) {
+	if b.IPLength(r) > vector.LeastMTU && (b.IP4(r).FragmentWord() == 0 || b.Flags[r]&vector.Reassembled != 0) {
 		x.number(b.IP4(r))
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"weft/vector/index"
 )
 
-// mappingID says where a mapping is: its slot, its space and its port. It is never 0.
+// mappingID says where a mapping is: its slot, its space and its port. That of a dynamic port is never 0.
 type mappingID uint32
 
 func newMappingID(slot uint16, s space, port uint16) mappingID {
@@ -33,8 +33,8 @@ func (m *mappings) hash(inside vector.Endpoint, s space) uint64 {
 	return m.hasher.Pair(uint64(inside), uint64(s))
 }
 
-func (t *translator) insideOf(id mappingID) vector.Endpoint {
-	return t.slots[id.slot()].mapping(id.space(), id.port()).inside()
+func (p *pool) insideOf(id mappingID) vector.Endpoint {
+	return p.slots[id.slot()].mapping(id.space(), id.port()).inside()
 }
 
 // moveMappings switches to an index of another size.

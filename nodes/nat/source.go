@@ -76,12 +76,14 @@ type source struct {
 }
 
 func (n *source) process(b *dataplane.Batch, rows []dataplane.Row) {
-	for _, r := range rows {
+	for _, r := range b.SieveTranslate(rows, vector.Source, n.outsides, &b.Spare) {
 		if to := n.outsides[r]; to != 0 {
 			b.Next[r] = n.translate(b, r, to)
 		} else if *n.boundary.At(b.Out[r]) == track.Outside {
 			b.Next[r] = n.guard(b, r)
 		}
+	}
+	for _, r := range rows {
 		if b.Hop[r] == hairpinHop && b.Next[r] == onward {
 			b.In[r], b.Flags[r] = b.Out[r], b.Flags[r]&^vector.Translated
 			b.Hand(r, backIn, b.Worker())

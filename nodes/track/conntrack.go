@@ -1,6 +1,8 @@
 package track
 
 import (
+	"slices"
+
 	"weft/conntrack"
 	"weft/dataplane"
 	"weft/dataplane/control"
@@ -64,20 +66,19 @@ const (
 
 func (n *finder) process(b *dataplane.Batch, rows []dataplane.Row) {
 	t := n.Tracker
-	t.Find(b, rows, Routed)
-	if t.Translator != nil { // now, since a flow may be gone by the time that its rows are translated
-		t.Table.Outsides(&t.Lookup, rows, &t.Outside)
-	}
+	t.Guess(b, rows, Routed)
+	clear(t.Standing[rows[0] : int(rows[len(rows)-1])+1]) // to Tracked
 	if n.marked {
 		n.marked, n.marks = false, [len(n.marks)]mark{}
 	}
-	for ; len(rows) > 0; rows = rows[1:] {
-		if !n.marked {
-			if rows = rows[n.sortOrdinary(b, rows):]; len(rows) == 0 {
-				return
+	left := conntrack.SieveAdmitted(t.Table, &t.Lookup, &b.Vector, rows, &t.Admission, &n.byProto, &b.Next)
+	for _, r := range left {
+		if n.sort(b, r); n.marked { // any later row may have to wait, so none is left to the sieve
+			for _, r := range rows[slices.Index(rows, r)+1:] {
+				n.sort(b, r)
 			}
+			return
 		}
-		n.sort(b, rows[0])
 	}
 }
 
@@ -92,22 +93,12 @@ func mayReopen(b *dataplane.Batch, r dataplane.Row) bool {
 	return b.Proto[r] == vector.ProtoTCP && b.TCP(r).Flags()&(vector.SYN|vector.ACK) == vector.SYN
 }
 
-// sortOrdinary takes the leading rows that simply carry on an admitted flow, and returns how many.
-func (n *finder) sortOrdinary(b *dataplane.Batch, rows []dataplane.Row) int {
-	t := n.Tracker
-	for i, r := range rows {
-		f := t.Table.Flow(t.Flow[r]) // for no flow, an entry that has never been judged
-		d := t.Direction(r, f)
-		if !t.judged(f, d, b.In[r]) || t.Role[r] == conntrack.Error || mayReopen(b, r) {
-			return i
-		}
-		t.Standing[r], t.Admitted[r], b.Next[r] = Tracked, f.Paths[d].Out, n.byProto[b.Proto[r]]
-	}
-	return len(rows)
-}
-
 func (n *finder) sort(b *dataplane.Batch, r dataplane.Row) {
-	t, id := n.Tracker, n.Flow[r]
+	t := n.Tracker
+	t.Table.Confirm(&t.Lookup, r)
+	id := t.Flow[r]
+	// Now, since the flow may be gone by the time that the row is translated.
+	t.Outside[r] = t.Table.Outside(&t.Lookup, r)
 	if b.Next[r] = n.byProto[b.Proto[r]]; id == 0 {
 		n.flowless(b, r)
 		return

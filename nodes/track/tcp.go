@@ -44,6 +44,12 @@ func (n *tcp) process(b *dataplane.Batch, rows []dataplane.Row) {
 	t.Table.PrefetchTCP(&t.Lookup, rows)
 	for _, r := range rows {
 		b.Next[r] = onward + ip.Side(b, r)
+	}
+	for ; ; rows = rows[1:] {
+		if rows = t.Table.SieveTCP(&t.Lookup, &b.Vector, rows, &t.Admission); len(rows) == 0 {
+			return
+		}
+		r := rows[0]
 		switch flags := b.TCP(r).Flags(); {
 		case !b.TransportWhole(r):
 			t.disown(b, r, malformed)

@@ -37,7 +37,7 @@ const (
 )
 
 // NoInterface equals no packet's interface.
-const NoInterface = ^vector.Interface(0)
+const NoInterface = conntrack.NoInterface
 
 // Tracker is one worker's flow table, and what is known of each row of the vector in hand.
 type Tracker struct {
@@ -45,14 +45,10 @@ type Tracker struct {
 	conntrack.Lookup
 	Table    *conntrack.Table
 	Standing [vector.Size]Standing
-	// Admitted is the interface by which each row may leave without being judged, or NoInterface.
-	Admitted [vector.Size]vector.Interface
-	// Generation is that of the policy in force, and never 0. The judge sets it.
-	Generation uint32
-
-	// Translator is nil without NAT. With it, Outside has what is to replace each row's source, or 0.
+	// The judge sets its Generation.
+	conntrack.Admission
+	// Translator is nil without NAT.
 	Translator Translator
-	Outside    [vector.Size]vector.Endpoint
 
 	sweptAt int64
 	unswept int // entries that the sweep is behind by
@@ -111,10 +107,10 @@ func (t *Tracker) tick(b *dataplane.Batch) {
 	}
 }
 
-// Find finds the flows of the rows.
-func (t *Tracker) Find(b *dataplane.Batch, rows []dataplane.Row, zone conntrack.Zone) {
+// Guess does [conntrack.Table.Guess] at the worker's time.
+func (t *Tracker) Guess(b *dataplane.Batch, rows []dataplane.Row, zone conntrack.Zone) {
 	t.Table.Advance(b.Now)
-	t.Table.Lookup(&t.Lookup, &b.Vector, rows, zone)
+	t.Table.Guess(&t.Lookup, &b.Vector, rows, zone)
 }
 
 // Overtaken reports whether, since row r was looked up, an earlier row has opened or ended its

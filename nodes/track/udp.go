@@ -1,6 +1,7 @@
 package track
 
 import (
+	"weft/conntrack"
 	"weft/dataplane"
 	"weft/dataplane/control"
 	"weft/nodes/ip"
@@ -14,7 +15,7 @@ func udpSpec(running *control.Running) dataplane.Spec {
 
 func (t *Tracker) datagrams(b *dataplane.Batch, rows []dataplane.Row) {
 	tracked := 0
-	for _, r := range rows {
+	for _, r := range conntrack.SieveUDP(t.Table, &t.Lookup, &b.Vector, rows, &t.Admission, &b.Next) {
 		b.Next[r] = onward + ip.Side(b, r)
 		if present := b.End[r] - b.L4[r]; !b.UDP(r).Whole(present, present+b.Cut[r]) && b.Proto[r] == vector.ProtoUDP {
 			t.disown(b, r, malformed)

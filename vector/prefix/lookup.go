@@ -16,7 +16,7 @@ type Batch struct {
 	rows   [vector.Size]vector.Row // that have further to go
 }
 
-// Lookup sets values[r], for each of rows, to the value of the address at keys[at[r]]. All rows go
+// Lookup sets values[r], for each of rows, which ascend, to the value of the address at keys[at[r]]. All rows go
 // down one level before any goes down the next, so their cache misses overlap, and no branch
 // depends on the data.
 func (t *Table) Lookup(b *Batch, keys []byte, at *[vector.Size]uint32, rows []vector.Row, values *[vector.Size]uint32) {
