@@ -14,9 +14,10 @@ import (
 type wire struct {
 	frames     []frame // all from one side
 	translated bool
-	replies    []frame // if not nil, it gets an answer to each frame that leaves
-	queues     []queue // by worker
-	from       []int32 // by buffer slot, the frame that was put into it
+	replies    []frame       // if not nil, it gets an answer to each frame that leaves
+	clockCost  time.Duration // of one reading, which is what falls outside the two around a call
+	queues     []queue       // by worker
+	from       []int32       // by buffer slot, the frame that was put into it
 }
 
 // rotation is how many buffers a queue uses in turn, as in a device's ring.
@@ -43,6 +44,15 @@ func (w *wire) attach(pool *vector.Pool, workers int) {
 		cache.Take(w.queues[i].ring[:])
 	}
 	cache.Flush()
+	w.clockCost = time.Hour
+	for range 100 {
+		const readings = 100
+		began := now()
+		for range readings - 1 {
+			now()
+		}
+		w.clockCost = min(w.clockCost, (now()-began)/readings)
+	}
 }
 
 // load has each queue start from its own share of the frames.
@@ -88,7 +98,7 @@ func (e end) Receive(b *dataplane.Batch) {
 		panic("the pool is empty")
 	}
 	q.taken, q.remaining = q.taken+len(buffers), q.remaining-len(buffers)
-	q.spent += now() - began
+	q.spent += now() - began + e.clockCost
 }
 
 func (e end) Transmit(b *dataplane.Batch, rows []dataplane.Row) {
@@ -102,7 +112,7 @@ func (e end) Transmit(b *dataplane.Batch, rows []dataplane.Row) {
 		}
 	}
 	iface.Discard(b, rows)
-	q.spent += now() - began
+	q.spent += now() - began + e.clockCost
 }
 
 var epoch = time.Now()

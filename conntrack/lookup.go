@@ -14,12 +14,15 @@ type Lookup struct {
 	// Flow is the flow that each row was found to belong to, or 0.
 	Flow [vector.Size]ID
 
-	keys         [vector.Size]Key
-	flip         [vector.Size]uint8
-	homes        index.Homes
-	lines        [vector.Size]uint32     // to prefetch
-	left, others [vector.Size]vector.Row // that a sieve, and a pass, have left
-	wide         [vector.Size]wide
+	keys   [vector.Size]Key
+	flip   [vector.Size]uint8
+	varied bool // not every row is UDP over IPv4
+	homes  index.Homes
+	lines  [vector.Size]uint32     // to prefetch
+	left   [vector.Size]vector.Row // by a sieve
+	kinds  [3][vector.Size]vector.Row
+	counts [3]int
+	wide   [vector.Size]wide
 }
 
 // Tuple returns the tuple of a row that has a key.
@@ -41,55 +44,67 @@ func (t *Table) Lookup(l *Lookup, v *vector.Vector, rows []vector.Row, zone Zone
 // Guess keys each row, and gives it the flow that most likely is its own. It goes over the rows in
 // passes, so that each pass finds in the cache what the one before asked for.
 func (t *Table) Guess(l *Lookup, v *vector.Vector, rows []vector.Row, zone Zone) {
+	l.varied = false
 	left := t.sieveKeys(l, v, rows, zone)
 	if len(left) == 0 {
 		index.Guess(&t.index, &l.homes, rows, &l.Flow, t.flows.Items)
 		return
 	}
-	others := l.keyPlain(v, left, zone)
-	for _, r := range others {
-		if flags := v.Flags[r]; flags&^vector.Captured == vector.Six && hasPlainPorts(v, r) {
-			t.keySix(l, r, v.IP6(r).Src(), v.IP6(r).Dst(), binary.BigEndian.Uint32(v.UDP(r)[:]), kindUsed|uint16(v.Proto[r]), zone)
-			l.Role[r] = Member
-		} else if l.Role[r] = t.keyPacket(l, v, r, zone); l.Role[r] == Keyless {
+	l.varied = true
+	l.sortByKind(v, left)
+	l.keyFours(v, l.sorted(plainFour), zone)
+	for _, r := range l.sorted(plainSix) {
+		t.keySix(l, r, v.IP6(r).Src(), v.IP6(r).Dst(), binary.BigEndian.Uint32(v.UDP(r)[:]), kindUsed|uint16(v.Proto[r]), zone)
+		l.Role[r] = Member
+	}
+	for _, r := range l.sorted(other) {
+		if l.Role[r] = t.keyPacket(l, v, r, zone); l.Role[r] == Keyless {
 			l.keys[r] = Key{lo: kindSix} // no flow has it
 		}
 	}
 	t.hash(l, left)
 	vector.Prefetch(t.index.Items, l.lines[:len(left)])
 	index.Guess(&t.index, &l.homes, rows, &l.Flow, t.flows.Items)
-	n := 0
-	for _, r := range others {
-		l.lines[uint8(n)] = uint32(l.Flow[r])
-		n += int(v.Flags[r] & vector.Six)
+	for i, r := range l.sorted(plainSix) {
+		l.lines[uint8(i)] = uint32(l.Flow[r])
 	}
-	vector.Prefetch(t.wide.Items, l.lines[:n])
+	vector.Prefetch(t.wide.Items, l.lines[:l.counts[plainSix]])
 }
 
-func hasPlainPorts(v *vector.Vector, r vector.Row) bool {
-	return v.L4[r]+vector.UDPLen <= v.End[r] && (v.Proto[r] == vector.ProtoUDP || v.Proto[r] == vector.ProtoTCP)
-}
+// The kinds of row. Plain ones are whole TCP and UDP packets that are not merely watched.
+const plainFour, plainSix, other = 0, 1, 2
+
+func (l *Lookup) sorted(kind int) []vector.Row { return l.kinds[kind][:l.counts[kind]] }
 
 // Each pass is a function of its own that makes no call, which lets the compiler keep it in registers.
 
-// keyPlain keys whole TCP and UDP packets of IPv4, and returns the other rows.
+// sortByKind takes no branch on the kind, which cannot be foreseen.
 //
 //go:noinline
-func (l *Lookup) keyPlain(v *vector.Vector, rows []vector.Row, zone Zone) []vector.Row {
-	others := 0
+func (l *Lookup) sortByKind(v *vector.Vector, rows []vector.Row) {
+	const plainProtos = uint64(1)<<vector.ProtoTCP | 1<<vector.ProtoUDP
+	var fours, sixes, others int
 	for _, r := range rows {
-		proto := v.Proto[r]
-		if v.Flags[r]&(vector.Six|vector.Fragment|vector.NoTransport) != 0 || !hasPlainPorts(v, r) {
-			l.others[uint8(others)] = r
-			others++
-			continue
-		}
+		flags := uint32(v.Flags[r])
+		six := flags & uint32(vector.Six)
+		// A watched packet of IPv6 is keyed by the end of its source route.
+		odd := flags&uint32(vector.Fragment|vector.NoTransport) | flags&(six*uint32(vector.Observed)) |
+			uint32(^(plainProtos>>v.Proto[r])&1) | (v.End[r]-v.L4[r]-vector.UDPLen)>>31
+		odd = min(odd, 1)
+		l.kinds[plainFour][uint8(fours)], l.kinds[plainSix][uint8(sixes)], l.kinds[other][uint8(others)] = r, r, r
+		fours, sixes, others = fours+int((odd|six)^1), sixes+int(six&^odd), others+int(odd)
+	}
+	l.counts = [...]int{fours, sixes, others}
+}
+
+//go:noinline
+func (l *Lookup) keyFours(v *vector.Vector, rows []vector.Row, zone Zone) {
+	for _, r := range rows {
 		addresses, ports := binary.BigEndian.Uint64(v.IP4(r)[12:]), binary.BigEndian.Uint32(v.UDP(r)[:])
 		src, dst := end(uint32(addresses>>32), uint16(ports>>16)), end(uint32(addresses), uint16(ports))
-		l.keys[r], l.flip[r] = makeKey(src, dst, kindUsed|uint16(proto), zone)
+		l.keys[r], l.flip[r] = makeKey(src, dst, kindUsed|uint16(v.Proto[r]), zone)
 		l.Role[r] = Member
 	}
-	return l.others[:others]
 }
 
 //go:noinline

@@ -89,6 +89,10 @@ group:
 	VPMOVMSKB X0, AX
 	CMPB      AX, $0xff
 	JNE       leave
+	VPMOVMSKB X1, AX
+	CMPB      AX, $0xff
+	SETNE     AX
+	ORB       AX, Lookup_varied(R11)
 	VPADDD    columns_L3(DI)(BX*4), Y12, Y0
 	VPCMPEQD  columns_L4(DI)(BX*4), Y0, Y1
 	VMOVDQU   columns_End(DI)(BX*4), Y2
@@ -190,10 +194,8 @@ TEXT ·sieveAdmitted(SB), NOSPLIT, $8-80
 	MOVL    Flow_Generation(AX), DX
 	CMPL    DX, Admission_Generation(R13)
 	JNE     leave
-	CMPB    Lookup_Role(R11)(BX*1), $const_Error
-	JAE     leave
-	CMPW    Flow_key(AX), $(const_kindUsed|const_asmUDP)
-	JNE     other
+	CMPB    Lookup_varied(R11), $0
+	JNE     varied
 
 ordinary:
 	// R14 is the state and the flags, with the outside endpoint above them.
@@ -231,21 +233,25 @@ translated:
 	ANDQ    DX, R14
 	JMP     outside
 
-other:
-	CMPB  Flow_key(AX), $const_asmTCP
-	JNE   version
-	MOVL  columns_L4(DI)(BX*4), DX
-	TESTB $const_asmSYN, 13(R8)(DX*1)
-	JNZ   leave
-
-version:
-	TESTB   $(const_kindSix>>8), (Flow_key+1)(AX)
-	JZ      ordinary
+	// These tests take no branch on the kind of packet, which cannot be foreseen.
+varied:
+	CMPB    Lookup_Role(R11)(BX*1), $const_Error
+	JAE     leave
+	MOVL    columns_L4(DI)(BX*4), DX
+	MOVBLZX 13(R8)(DX*1), DX
+	XORL    BP, BP
+	CMPB    Flow_key(AX), $const_asmTCP
+	CMOVLNE BP, DX
+	TESTL   $const_asmSYN, DX
+	JNZ     leave
+	SHLQ    $4, R14
+	LEAQ    Lookup_wide(R11)(R14*1), R14
 	MOVL    Lookup_Flow(R11)(BX*4), DX
 	SHLQ    $5, DX
 	ADDQ    view_wide(R12), DX
-	SHLQ    $4, R14
-	VMOVDQU Lookup_wide(R11)(R14*1), Y0
+	TESTB   $(const_kindSix>>8), (Flow_key+1)(AX)
+	CMOVQEQ R14, DX
+	VMOVDQU (R14), Y0
 	VPXOR   (DX), Y0, Y0
 	VPTEST  Y0, Y0
 	JZ      ordinary

@@ -49,7 +49,8 @@ type Node struct {
 	Process func(b *Batch, rows []Row)
 	// Poll adds packets to the empty vector. Every input node has it.
 	Poll func(b *Batch)
-	// Tick, if set, is called once a round, and at least ten times a second by a running daemon.
+	// Tick, if set, is called in every idle round, every 20 µs while packets keep coming, and in the next
+	// round if it calls [Batch.StayAwake]. A running daemon has at least ten rounds a second.
 	Tick func(b *Batch)
 	// Start, if set, is called once on the worker, before the plan takes its first packet.
 	Start func()

@@ -14,6 +14,8 @@ const (
 	handoffSize = 2048
 	// SpillSize is the room for packets that a worker has made and not yet taken up.
 	SpillSize = 8192
+	// tickEvery is how often, in nanoseconds, timers run while packets keep coming.
+	tickEvery = 20_000
 )
 
 // Worker runs its own instance of the graph. One thread at a time may use it.
@@ -26,6 +28,8 @@ type Worker struct {
 	inbox    []*Queue // by sender; the worker's own is spill
 	totals   Totals
 	busy     bool
+	ticking  bool // a timer has work left
+	tickedAt int64
 	handed   uint64 // a bit for each worker that has rows yet to be published to it
 	tracer   *tracer
 
@@ -53,7 +57,7 @@ func (w *Worker) Step(now int64) (busy bool) {
 	w.batch.Now = max(w.batch.Now, now)
 	w.adopt()
 	for _, q := range w.inbox {
-		if w.load(q) {
+		if q.available() > 0 && w.load(q) {
 			w.finish()
 		}
 	}
@@ -62,10 +66,16 @@ func (w *Worker) Step(now int64) (busy bool) {
 		w.guard(s, (*Worker).poll)
 		w.finish()
 	}
-	for _, s := range w.instance.tickers {
-		w.guard(s, (*Worker).tick)
+	// A busy round is followed by another, so timers need not take their share of each.
+	if received := w.busy; !received || w.ticking || w.batch.Now-w.tickedAt >= tickEvery {
+		w.busy, w.tickedAt = false, w.batch.Now
+		for _, s := range w.instance.tickers {
+			w.guard(s, (*Worker).tick)
+		}
+		w.ticking = w.busy
+		w.finish()
+		w.busy = w.busy || received
 	}
-	w.finish()
 	return w.busy
 }
 
@@ -162,6 +172,9 @@ func (w *Worker) load(q *Queue) bool {
 func (w *Worker) finish() {
 	for {
 		for !w.guard(nil, (*Worker).run) {
+		}
+		if w.handed == 0 && w.spill.tail == w.spill.head {
+			return
 		}
 		w.publishHandoffs()
 		w.spill.Publish()

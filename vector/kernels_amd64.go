@@ -32,3 +32,13 @@ func sumWords(data []byte) Sum {
 	}
 	return sumBlocksAVX2(data[:blocks]) + sumWordsPortable(data[blocks:])
 }
+
+//go:noescape
+func listBMI2(m *Mask, space *[Size]Row) int
+
+func list(m *Mask, space *[Size]Row) []Row {
+	if m[0]>>16|m[1]|m[2]|m[3] == 0 || !HaveSieves() {
+		return listPortable(m, space)
+	}
+	return space[:listBMI2(m, space)]
+}

@@ -85,3 +85,28 @@ block:
 	VMOVQ        X0, ret+24(FP)
 	VZEROUPPER
 	RET
+
+// func listBMI2(m *Mask, space *[Size]Row) int
+TEXT ·listBMI2(SB), NOSPLIT, $0-24
+	MOVQ m+0(FP), SI
+	MOVQ space+8(FP), R8
+	MOVQ $0x0101010101010101, R9
+	MOVQ $0x0808080808080808, R10
+	MOVQ $0x0706050403020100, R11 // the rows of the byte in hand
+	XORL DI, DI
+	MOVQ $-32, CX
+	PCALIGN $32
+
+next:
+	MOVBLZX 32(SI)(CX*1), AX
+	PDEPQ   R9, AX, DX
+	IMUL3Q  $0xff, DX, DX
+	PEXTQ   DX, R11, DX
+	MOVQ    DX, (R8)(DI*1)
+	POPCNTL AX, AX
+	ADDQ    AX, DI
+	ADDQ    R10, R11
+	INCQ    CX
+	JNZ     next
+	MOVQ    DI, ret+16(FP)
+	RET

@@ -11,6 +11,8 @@ func extract(column *[Size]uint16, value uint16, from, to *Mask) {
 	extractPortable(column, value, from, to)
 }
 
+func list(m *Mask, space *[Size]Row) []Row { return listPortable(m, space) }
+
 func sumWords(data []byte) Sum { return sumWordsPortable(data) }
 
 // HaveSieves reports whether the CPU has what sieves use.

@@ -46,7 +46,9 @@ func (m *Mask) First() Row {
 }
 
 // List writes the rows to space in ascending order, and returns the part that it used.
-func (m *Mask) List(space *[Size]Row) []Row {
+func (m *Mask) List(space *[Size]Row) []Row { return list(m, space) }
+
+func listPortable(m *Mask, space *[Size]Row) []Row {
 	n := 0
 	for i, word := range m {
 		for ; word != 0; word &= word - 1 {

@@ -111,7 +111,7 @@ func (p *Process) launch(ctx context.Context, config string, within func(func() 
 	for deadline := time.After(time.Minute); ; {
 		select {
 		case <-p.ended:
-			return fmt.Errorf("VPP did not start: %w\n%s", outcome, log.String())
+			return errors.Join(errors.New("VPP did not start: "+log.String()), outcome)
 		case <-deadline:
 			_, err := p.Ctl(ctx, "show version")
 			return errors.Join(errors.New("VPP did not answer"), err)
