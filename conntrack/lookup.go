@@ -16,10 +16,12 @@ type Lookup struct {
 
 	keys   [vector.Size]Key
 	flip   [vector.Size]uint8
-	tags   [vector.Size]uint8
-	bucket [vector.Size]uint32
+	varied bool // not every row is UDP over IPv4
+	homes  index.Homes
 	lines  [vector.Size]uint32     // to prefetch
-	others [vector.Size]vector.Row // that a pass has left
+	left   [vector.Size]vector.Row // by a sieve
+	kinds  [3][vector.Size]vector.Row
+	counts [3]int
 	wide   [vector.Size]wide
 }
 
@@ -31,82 +33,97 @@ func (l *Lookup) Direction(r vector.Row, f *Flow) Direction {
 	return Direction(l.flip[r]^uint8(f.flags)) & 1
 }
 
-// Lookup keys each row and finds its flow. It goes over the rows in passes, so that each pass finds
-// in the cache what the one before asked for. Expired flows are not found.
+// Lookup keys each row and finds its flow. Expired flows are not found.
 func (t *Table) Lookup(l *Lookup, v *vector.Vector, rows []vector.Row, zone Zone) {
-	for _, r := range l.keyPlain(v, rows, zone) {
+	t.Guess(l, v, rows, zone)
+	for _, r := range rows {
+		t.Confirm(l, r)
+	}
+}
+
+// Guess keys each row, and gives it the flow that most likely is its own. It goes over the rows in
+// passes, so that each pass finds in the cache what the one before asked for.
+func (t *Table) Guess(l *Lookup, v *vector.Vector, rows []vector.Row, zone Zone) {
+	l.varied = false
+	left := t.sieveKeys(l, v, rows, zone)
+	if len(left) == 0 {
+		index.Guess(&t.index, &l.homes, rows, &l.Flow, t.flows.Items)
+		return
+	}
+	l.varied = true
+	l.sortByKind(v, left)
+	l.keyFours(v, l.sorted(plainFour), zone)
+	for _, r := range l.sorted(plainSix) {
+		t.keySix(l, r, v.IP6(r).Src(), v.IP6(r).Dst(), binary.BigEndian.Uint32(v.UDP(r)[:]), kindUsed|uint16(v.Proto[r]), zone)
+		l.Role[r] = Member
+	}
+	for _, r := range l.sorted(other) {
 		if l.Role[r] = t.keyPacket(l, v, r, zone); l.Role[r] == Keyless {
 			l.keys[r] = Key{lo: kindSix} // no flow has it
 		}
 	}
-	t.hash(l, rows)
-	vector.Prefetch(t.index.Items, l.lines[:len(rows)])
-	l.guess(t.index.Items, rows)
-	vector.Prefetch(t.flows.Items, l.lines[:len(rows)])
-	for _, r := range l.confirm(t.flows.Items, t.tick, rows) {
-		t.Find(l, r)
+	t.hash(l, left)
+	vector.Prefetch(t.index.Items, l.lines[:len(left)])
+	index.Guess(&t.index, &l.homes, rows, &l.Flow, t.flows.Items)
+	for i, r := range l.sorted(plainSix) {
+		l.lines[uint8(i)] = uint32(l.Flow[r])
 	}
+	vector.Prefetch(t.wide.Items, l.lines[:l.counts[plainSix]])
 }
+
+// The kinds of row. Plain ones are whole TCP and UDP packets that are not merely watched.
+const plainFour, plainSix, other = 0, 1, 2
+
+func (l *Lookup) sorted(kind int) []vector.Row { return l.kinds[kind][:l.counts[kind]] }
 
 // Each pass is a function of its own that makes no call, which lets the compiler keep it in registers.
 
-// keyPlain keys whole TCP and UDP packets of IPv4, and returns the other rows.
+// sortByKind takes no branch on the kind, which cannot be foreseen.
 //
 //go:noinline
-func (l *Lookup) keyPlain(v *vector.Vector, rows []vector.Row, zone Zone) []vector.Row {
-	others := 0
+func (l *Lookup) sortByKind(v *vector.Vector, rows []vector.Row) {
+	const plainProtos = uint64(1)<<vector.ProtoTCP | 1<<vector.ProtoUDP
+	var fours, sixes, others int
 	for _, r := range rows {
-		proto := v.Proto[r]
-		if v.Flags[r]&(vector.Six|vector.Fragment|vector.NoTransport) != 0 || v.L4[r]+vector.UDPLen > v.End[r] ||
-			proto != vector.ProtoUDP && proto != vector.ProtoTCP {
-			l.others[uint8(others)] = r
-			others++
-			continue
-		}
+		flags := uint32(v.Flags[r])
+		six := flags & uint32(vector.Six)
+		// A watched packet of IPv6 is keyed by the end of its source route.
+		odd := flags&uint32(vector.Fragment|vector.NoTransport) | flags&(six*uint32(vector.Observed)) |
+			uint32(^(plainProtos>>v.Proto[r])&1) | (v.End[r]-v.L4[r]-vector.UDPLen)>>31
+		odd = min(odd, 1)
+		l.kinds[plainFour][uint8(fours)], l.kinds[plainSix][uint8(sixes)], l.kinds[other][uint8(others)] = r, r, r
+		fours, sixes, others = fours+int((odd|six)^1), sixes+int(six&^odd), others+int(odd)
+	}
+	l.counts = [...]int{fours, sixes, others}
+}
+
+//go:noinline
+func (l *Lookup) keyFours(v *vector.Vector, rows []vector.Row, zone Zone) {
+	for _, r := range rows {
 		addresses, ports := binary.BigEndian.Uint64(v.IP4(r)[12:]), binary.BigEndian.Uint32(v.UDP(r)[:])
 		src, dst := end(uint32(addresses>>32), uint16(ports>>16)), end(uint32(addresses), uint16(ports))
-		l.keys[r], l.flip[r] = makeKey(src, dst, kindUsed|uint16(proto), zone)
+		l.keys[r], l.flip[r] = makeKey(src, dst, kindUsed|uint16(v.Proto[r]), zone)
 		l.Role[r] = Member
 	}
-	return l.others[:others]
 }
 
 //go:noinline
 func (t *Table) hash(l *Lookup, rows []vector.Row) {
 	for i, r := range rows {
 		home := t.home(l.keys[r])
-		l.bucket[r], l.tags[r], l.lines[uint8(i)] = home.Bucket, home.Tag, home.Bucket
+		l.homes.Set(r, home)
+		l.lines[uint8(i)] = home.Bucket
 	}
 }
 
-//go:noinline
-func (l *Lookup) guess(buckets []index.Bucket, rows []vector.Row) {
-	for i, r := range rows {
-		id := buckets[l.bucket[r]].Likely(l.tags[r])
-		l.Flow[r], l.lines[uint8(i)] = ID(id), id
+// Confirm settles the guess for a row.
+func (t *Table) Confirm(l *Lookup, r vector.Row) {
+	if f := t.Flow(l.Flow[r]); f.key != l.keys[r] || f.key.six() || f.overdue(t.tick) {
+		t.Find(l, r)
 	}
 }
 
-// confirm returns the rows whose guess is wrong, or takes more than one cache line to confirm.
-//
-//go:noinline
-func (l *Lookup) confirm(flows []Flow, tick uint32, rows []vector.Row) []vector.Row {
-	doubtful := 0
-	for _, r := range rows {
-		f, key := &flows[l.Flow[r]], &l.keys[r]
-		if (f.key.lo^key.lo)|(f.key.hi^key.hi)|key.lo&kindSix != 0 || f.overdue(tick) {
-			l.others[uint8(doubtful)] = r
-			doubtful++
-		}
-	}
-	return l.others[:doubtful]
-}
-
-func (t *Table) home(key Key) index.Home { return t.index.Home(t.hasher.Pair(key.lo, key.hi)) }
-
-func (l *Lookup) home(r vector.Row) index.Home {
-	return index.Home{Bucket: l.bucket[r], Tag: l.tags[r]}
-}
+func (t *Table) home(key Key) index.Home { return t.index.Home(t.forSieves.hasher.hash(key)) }
 
 func (t *Table) search(key Key, addresses *wide, home index.Home) ID {
 	for id := range t.index.Candidates(home) {
@@ -123,7 +140,7 @@ func (t *Table) Find(l *Lookup, r vector.Row) ID {
 	if l.Role[r] == Keyless {
 		return 0
 	}
-	id := t.search(l.keys[r], &l.wide[r], l.home(r))
+	id := t.search(l.keys[r], &l.wide[r], l.homes.At(r))
 	if id != 0 && t.expired(t.Flow(id)) {
 		t.Remove(id)
 		return 0
@@ -158,29 +175,35 @@ func (t *Table) keyPacket(l *Lookup, v *vector.Vector, r vector.Row, zone Zone) 
 
 // key sets the key of row r from the headers of a packet, which may be a quoted one.
 func (t *Table) key(l *Lookup, r vector.Row, p vector.Quote, zone Zone) Role {
-	kind, role, flags := kindUsed|uint16(p.Proto), Member, vector.Flags(0)
-	src, dst := binary.BigEndian.Uint32(p.Src), binary.BigEndian.Uint32(p.Dst)
-	if len(p.Src) == 16 {
-		kind, flags = kind|kindSix, vector.Six
-		src, dst = uint32(t.hasher.Address((*[16]byte)(p.Src))), uint32(t.hasher.Address((*[16]byte)(p.Dst)))
-	}
-	var srcPort, dstPort uint16
-	query := p.Proto == vector.ICMPProto(flags)
-	if query {
-		h := (*vector.ICMP)(p.Transport)
-		role, srcPort, dstPort = queryRole(p.Proto, h.Type()), h.ID(), h.ID()
+	kind, role, six := kindUsed|uint16(p.Proto), Member, len(p.Src) == 16
+	query := six && p.Proto == vector.ProtoICMP6 || !six && p.Proto == vector.ProtoICMP
+	var ports uint32
+	if h := (*vector.ICMP)(p.Transport); query {
+		role, ports = queryRole(p.Proto, h.Type()), uint32(h.ID())<<16|uint32(h.ID())
 	} else if vector.HasPorts(p.Proto) {
-		h := (*vector.UDP)(p.Transport)
-		srcPort, dstPort = h.SrcPort(), h.DstPort()
+		ports = binary.BigEndian.Uint32(p.Transport[:])
 	}
-	key, flip := makeKey(end(src, srcPort), end(dst, dstPort), kind, zone)
+	if six {
+		t.keySix(l, r, (*[16]byte)(p.Src), (*[16]byte)(p.Dst), ports, kind, zone)
+	} else {
+		l.keys[r], l.flip[r] = makeKey(end(binary.BigEndian.Uint32(p.Src), uint16(ports>>16)), end(binary.BigEndian.Uint32(p.Dst), uint16(ports)), kind, zone)
+	}
 	// Without this, one host's ping would open the way for the other's.
-	if query && (flip == 1) == (role == Member) {
-		key.lo |= kindAsker
+	if query && (l.flip[r] == 1) == (role == Member) {
+		l.keys[r].lo |= kindAsker
 	}
-	if flags == vector.Six {
-		l.wide[r][flip&1], l.wide[r][^flip&1] = [16]byte(p.Src), [16]byte(p.Dst)
-	}
-	l.keys[r], l.flip[r] = key, flip
 	return role
+}
+
+func (t *Table) keySix(l *Lookup, r vector.Row, src, dst *[16]byte, ports uint32, kind uint16, zone Zone) {
+	key, flip := makeKey(end(uint32(t.hasher.Address(src)), uint16(ports>>16)), end(uint32(t.hasher.Address(dst)), uint16(ports)), kind|kindSix, zone)
+	l.keys[r], l.flip[r] = key, flip
+	copyAddress(&l.wide[r][flip&1], src)
+	copyAddress(&l.wide[r][^flip&1], dst)
+}
+
+// copyAddress goes by words, since the compiler would call memmove for arrays that might overlap.
+func copyAddress(to, from *[16]byte) {
+	binary.NativeEndian.PutUint64(to[:], binary.NativeEndian.Uint64(from[:]))
+	binary.NativeEndian.PutUint64(to[8:], binary.NativeEndian.Uint64(from[8:]))
 }
