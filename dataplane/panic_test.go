@@ -77,7 +77,7 @@ func TestPanickingTickAndStartSpareOtherNodes(t *testing.T) {
 		}),
 		ticking("after", nil, func(b *Batch) { emit(b, 0, 10) }))
 	r.waiting[0] = []int{1}
-	r.Worker(0).Step(0)
+	r.Worker(0).Step(tickEvery)
 	r.wantSeen("out", 1, 10, 10)
 	r.wantDrops(drops{"bad: node panicked": 1})
 }

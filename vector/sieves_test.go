@@ -161,3 +161,50 @@ func TestTally(t *testing.T) {
 		}
 	}
 }
+
+// leading states what a sieve of leading rows does: it stops at the first eight that it cannot take.
+func leading(rows []Row, ordinary func(Row) bool, take func(Row)) []Row {
+	for len(rows) >= group && len(sift(rows[:group], ordinary, take)) == 0 {
+		rows = rows[group:]
+	}
+	return rows
+}
+
+func TestSieveOutsAndAllowed(t *testing.T) {
+	random, taken := seeded(), 0
+	byHop := []Interface{Local, MaxInterfaces - 1, 1, 2, 0x100, MaxInterfaces - 2}
+	leaves := func(out Interface) bool { return out != Local && out != MaxInterfaces-1 }
+	for round := range 2000 {
+		v, rows := scrambled(random), randomRows(random)
+		var allowed [Size]Interface
+		for r := range Size {
+			v.Hop[r], v.Arg[r], v.Flags[r] = 2+random.Uint32N(1+uint32(round%4)), 7, Flags(random.Uint32())
+		}
+		v.Hop[random.IntN(Size)] = random.Uint32N(2)
+		want := *v
+		left := v.SieveOuts(rows, byHop)
+		for _, r := range rows[:len(rows)-len(left)] {
+			if want.Out[r] = byHop[v.Hop[r]]; !leaves(want.Out[r]) {
+				t.Fatalf("round %d took a row for interface %d", round, want.Out[r])
+			}
+		}
+		if taken += len(rows) - len(left); !reflect.DeepEqual(v, &want) {
+			t.Fatalf("round %d set the wrong interfaces", round)
+		}
+
+		for r := range Size {
+			v.Out[r], allowed[r] = byHop[v.Hop[r]], byHop[v.Hop[r]]
+		}
+		allowed[random.IntN(Size)] ^= 1 << random.IntN(16)
+		var next, wantNext [Size]uint16
+		want = *v
+		wantLeft := leading(rows, func(r Row) bool { return leaves(v.Out[r]) && v.Out[r] == allowed[r] },
+			func(r Row) { want.Arg[r], wantNext[r] = 0, uint16(v.Flags[r]&Six) })
+		if left := SieveAllowed(v, rows, &allowed, &next); !slices.Equal(left, wantLeft) || next != wantNext || !reflect.DeepEqual(v, &want) {
+			t.Fatalf("round %d left rows %v, want %v, or set the wrong columns", round, left, wantLeft)
+		}
+	}
+	if HaveSieves() && taken == 0 {
+		t.Error("no row was ordinary")
+	}
+}

@@ -69,3 +69,31 @@ func TestFullIndexIsSmallAndMostlyGuessesRight(t *testing.T) {
 		t.Errorf("%d entries take %d bytes, and %d are guessed right", limit, size, right)
 	}
 }
+
+func TestGuessDoesAsItsTwin(t *testing.T) {
+	const limit = 500
+	x, err := New(limit, vector.Sparse)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer x.Free()
+	random := rand.New(rand.NewPCG(1, 0))
+	var homes Homes
+	var rows []vector.Row
+	for id := range uint32(limit) {
+		home := x.Home(random.Uint64() &^ 0xf0) // many share a tag
+		if homes.Set(vector.Row(id), home); id%4 > 0 {
+			x.Add(home, id)
+		}
+		rows = append(rows[:min(len(rows), vector.Size-1)], vector.Row(id))
+		var got, want [vector.Size]uint32
+		Guess(&x, &homes, rows, &got, make([]byte, limit))
+		guessPortable(x.Items, &homes, rows, &want)
+		for _, r := range rows {
+			// Where no slot has the tag, either may name any entry.
+			if home := homes.At(r); got[r] != want[r] && x.Items[home.Bucket].matches(home.Tag) != 0 || got[r] >= limit {
+				t.Fatalf("with %d entries, row %d is guessed as %d, want %d", id, r, got[r], want[r])
+			}
+		}
+	}
+}
