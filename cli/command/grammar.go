@@ -26,7 +26,16 @@ func (g *Grammar) Add(syntax, help string) error {
 	verb := strings.ToLower(terms[0].keyword)
 	g.byVerb[verb] = append(g.byVerb[verb], len(g.commands))
 	g.commands, g.helps = append(g.commands, terms), append(g.helps, help)
+	// A word that one command has as a keyword must not be taken for a name by another.
+	slices.SortStableFunc(g.byVerb[verb], func(a, b int) int { return leadingKeywords(g.commands[b]) - leadingKeywords(g.commands[a]) })
 	return nil
+}
+
+func leadingKeywords(terms []term) (n int) {
+	for n < len(terms) && terms[n].keyword != "" {
+		n++
+	}
+	return n
 }
 
 // Match returns the number of the command that takes every one of the words, and fills args.

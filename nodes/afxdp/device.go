@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/bits"
 	"sync"
+	"sync/atomic"
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
@@ -26,6 +27,7 @@ type device struct {
 	// and end with the process.
 	filter      int
 	promiscuous bool
+	cleared     atomic.Uint64 // of what the kernel counts as missed
 
 	closing sync.RWMutex // commands may still hold a device that has been closed
 }
@@ -136,7 +138,15 @@ func (d *device) Info() iface.Info {
 }
 
 // Missed implements [iface.Lossy].
-func (d *device) Missed() (missed uint64) {
+func (d *device) Missed() uint64 {
+	cleared := d.cleared.Load()
+	return max(d.missedEver(), cleared) - cleared // a closed device has no counts
+}
+
+// ClearMissed implements [iface.Lossy].
+func (d *device) ClearMissed() { d.cleared.Store(d.missedEver()) }
+
+func (d *device) missedEver() (missed uint64) {
 	d.closing.RLock()
 	defer d.closing.RUnlock()
 	for _, s := range d.sockets {

@@ -47,7 +47,10 @@ type Info struct {
 }
 
 // Lossy is implemented by devices that can lose packets before weft sees them.
-type Lossy interface{ Missed() uint64 }
+type Lossy interface {
+	Missed() uint64
+	ClearMissed()
+}
 
 // Filtering is implemented by devices that must be told to receive frames for other MACs.
 type Filtering interface{ SetPromiscuous(on bool) error }

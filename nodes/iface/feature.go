@@ -45,6 +45,10 @@ func Feature() control.Feature {
 			Help:   "Delete an interface, with its addresses, neighbours and routes, and give its device back.",
 			Change: deleteInterface,
 		}, {
+			Syntax: "show interface [<interface>]",
+			Help:   "List interfaces, how each is attached, and their counters.",
+			Run:    show,
+		}, {
 			Syntax: "clear interfaces",
 			Help:   "Zero the interfaces' counters.",
 			Run:    clearCounters,

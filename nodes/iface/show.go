@@ -23,16 +23,6 @@ type interfaceRow struct {
 	Mode      string `json:"mode"`
 }
 
-// ShowCommand declares `show interface`. The first command to match a line takes it, so this one
-// belongs after all others that begin with those words, whose next keyword it would take for a name.
-func ShowCommand() control.Command {
-	return control.Command{
-		Syntax: "show interface [<interface>]",
-		Help:   "List interfaces, how each is attached, and their counters.",
-		Run:    show,
-	}
-}
-
 func show(c *control.Call, a *command.Args) (command.Result, error) {
 	links := Running(c.Running).All
 	if name := a.Text("interface"); name != "" {
@@ -76,6 +66,11 @@ func (l *Link) state() string {
 
 func clearCounters(c *control.Call, _ *command.Args) (command.Result, error) {
 	eachCounters(c, Running(c.Running).All, func(_ int, counters *Counters) { *counters = Counters{} })
+	for _, link := range Running(c.Running).All {
+		if device, ok := link.Device.(Lossy); ok {
+			device.ClearMissed()
+		}
+	}
 	return command.Done(), nil
 }
 

@@ -10,7 +10,6 @@ import (
 	"weft/cli/command"
 	"weft/dataplane"
 	"weft/dataplane/control"
-	"weft/nodes/iface"
 )
 
 // Feature returns the feature.
@@ -19,7 +18,6 @@ func Feature() control.Feature {
 		Name:  "Looking",
 		Names: map[string]func(*control.Call) []string{"node": nodeNames},
 		Commands: []control.Command{
-			iface.ShowCommand(),
 			{Syntax: "show config", Help: "Print a file that loads to the running configuration.", Run: showConfig},
 			{Syntax: "show runtime", Help: "List the nodes that have had packets, with their mean cost.", Run: showRuntime},
 			{Syntax: "show errors", Help: "Count dropped packets by node and reason.", Run: showErrors},

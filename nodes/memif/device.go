@@ -28,6 +28,9 @@ func (d *device) Info() iface.Info {
 // Missed implements [iface.Lossy].
 func (d *device) Missed() uint64 { return d.missed.Load() }
 
+// ClearMissed implements [iface.Lossy].
+func (d *device) ClearMissed() { d.missed.Store(0) }
+
 // Port gives each of the first workers a queue to send on, and deals the others out among them.
 func (d *device) Port(s *dataplane.Setup, link *iface.Link) iface.Port {
 	if d.session == nil || s.Worker >= len(d.session.Senders) {
