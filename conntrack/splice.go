@@ -161,6 +161,13 @@ func (t *Table) Handshake(id ID) (client Greeting, cookie uint32) {
 	}, t.cookies.Items[id]
 }
 
+// Unsplice gives the segment in row r, if it has been relayed from a spliced flow's server, that server's number back.
+func (t *Table) Unsplice(l *Lookup, v *vector.Vector, r vector.Row) {
+	if f, h := t.Flow(l.Flow[r]), v.TCP(r); f.has(proxied) && l.Direction(r, f) == Reply {
+		vector.Replace32(h[vector.TCPSeq:], h.Seq()-t.spliceOf(l.Flow[r]).delta).Mend(h[vector.TCPChecksum:])
+	}
+}
+
 // UnspliceQuote gives the ICMP error in row r, if it is about a segment of a spliced flow's server,
 // the number that the server knows that segment by.
 func (t *Table) UnspliceQuote(l *Lookup, v *vector.Vector, r vector.Row) {

@@ -22,7 +22,7 @@ type sorter struct {
 type group uint8
 
 const (
-	alone group = iota // fragments, and what may turn round in a NAT
+	alone group = iota // fragments, what may turn round in a NAT, and what a SYN proxy may answer
 	ordinary
 	inbound // for a NAT's address, from outside
 )
@@ -40,6 +40,8 @@ func (s *sorter) sort(from *input) (in vector.Interface, _ group) {
 		in = s.towards(sender(etherType, packet))
 	}
 	switch {
+	case s.demand.Proxied && isSYN(etherType, packet):
+		return in, alone
 	case etherType == vector.TypeIP6 && len(packet) >= vector.IP6Len && vector.WalkExtensions(packet).Flags&vector.Fragment != 0:
 		return in, alone
 	case etherType != vector.TypeIP4 || len(packet) < vector.IP4Len:
@@ -56,6 +58,19 @@ func (s *sorter) sort(from *input) (in vector.Interface, _ group) {
 		return in, alone
 	}
 	return in, inbound
+}
+
+func isSYN(etherType uint16, packet []byte) bool {
+	var proto uint8
+	var at int
+	switch {
+	case etherType == vector.TypeIP4 && len(packet) >= vector.IP4Len:
+		proto, at = (*vector.IP4)(packet).Proto(), int((*vector.IP4)(packet).HeaderLen())
+	case etherType == vector.TypeIP6 && len(packet) >= vector.IP6Len:
+		w := vector.WalkExtensions(packet)
+		proto, at = w.Proto, int(w.L4)
+	}
+	return proto == vector.ProtoTCP && at+vector.TCPLen <= len(packet) && (*vector.TCP)(packet[at:]).Flags()&vector.SYN != 0
 }
 
 func (s *sorter) towards(src netip.Addr) vector.Interface {

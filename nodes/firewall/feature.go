@@ -60,7 +60,7 @@ func build(b *control.Build) error {
 		return err
 	}
 	if demand.Whole = true; p.stateful() {
-		demand.Routed = true
+		demand.Routed, demand.Proxied = true, p.proxies
 		synproxy.Add(b)
 	}
 	spec := nodeSpec(p, helps, b.Running)

@@ -40,7 +40,10 @@ func (r Refusal) String() string {
 }
 
 // Refuser returns the edge to the node that drops a refused packet and answers it.
-func (v Version) Refuser() dataplane.Target { return dataplane.To(v.Node("icmp-error")) }
+func (v Version) Refuser() dataplane.Target { return dataplane.Along(v.Refusing(), 0) }
+
+// Refusing is passed by refused packets before they are answered. Their Arg column must be kept.
+func (v Version) Refusing() dataplane.Chain { return v.chain("refusing", "icmp-error") }
 
 // Refuse sends row r by an edge to [Version.Refuser]. The detail is the MTU, for [TooBig].
 func Refuse(b *dataplane.Batch, r dataplane.Row, edge dataplane.Edge, why Refusal, detail uint32) {

@@ -76,6 +76,7 @@ func build(b *control.Build) error {
 	for _, link := range iface.Running(b.Running).All {
 		*g.mss.At(link.ID) = s.largestSegment(link)
 	}
+	demand.MSS = &g.mss
 	b.Graph.Add(g.destinationSpec())
 	b.Graph.Join(ip.V4.Received(), ip.RankDestinationNAT, "nat44-destination")
 	b.Graph.Add(g.hairpinSpec())

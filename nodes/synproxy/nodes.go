@@ -28,12 +28,17 @@ const Challenger = "syn-challenge"
 
 // Add adds the nodes to a build that tracks flows. Spliced flows need them for as long as they last.
 func Add(b *control.Build) {
-	b.Graph.Add(challengerSpec(iface.Running(b.Running)))
+	b.Graph.Add(challengerSpec(iface.Running(b.Running), track.Need(b)))
 	b.Graph.Add(joinerSpec(b.Running))
 	b.Graph.Hook(track.Proxies, 0, dataplane.To("syn-join"))
+	if track.Need(b).Boundary != nil {
+		restorer := restorerSpec(b.Running)
+		b.Graph.Add(restorer)
+		b.Graph.Join(ip.V4.Refusing(), ip.RankTrack, restorer.Name)
+	}
 }
 
-func challengerSpec(links *iface.Links) dataplane.Spec {
+func challengerSpec(links *iface.Links, demand *track.Demand) dataplane.Spec {
 	const answered, answer, noRoom dataplane.Edge = 0, 1, 3
 	return dataplane.Spec{
 		Name:  Challenger,
@@ -49,6 +54,9 @@ func challengerSpec(links *iface.Links) dataplane.Spec {
 					mtu := min((*links.ByID.At(b.In[r])).MTU, (*links.ByID.At(b.Out[r])).MTU, 1500)
 					// A NAT may have clamped the client's size on the way in, and will not see this answer.
 					s.MSS = min(uint16(mtu-ip.Version(ip.Side(b, r)).HeaderLen()-vector.TCPLen), max(client.MSS, leastMSS))
+					if b.Flags[r]&vector.Six == 0 && demand.Boundary.Leaves(conntrack.Path{In: b.In[r], Out: b.Out[r]}) {
+						s.MSS = min(s.MSS, *demand.MSS.At(b.Out[r])) // as the server's own answer would be
+					}
 					if b.Untranslate(r); s.answer(b, r, answer) == nil {
 						b.Next[r] = noRoom
 					}

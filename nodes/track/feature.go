@@ -13,6 +13,7 @@ import (
 	"weft/dataplane"
 	"weft/dataplane/control"
 	"weft/nodes/ip"
+	"weft/vector"
 )
 
 // Feature returns the feature. It must be listed after those that call [Need].
@@ -72,8 +73,12 @@ type Demand struct {
 	Routed bool
 	// Whole asks for packets to be reassembled before they are routed.
 	Whole bool
+	// Proxied is set if some SYNs are answered in the server's place.
+	Proxied bool
 	// Boundary is set by a NAT, which must give each worker's tracker its Translator.
 	Boundary *Boundary
+	// MSS is set with Boundary: the most that a translated SYN may offer, by outside interface.
+	MSS *vector.PerInterface[uint16]
 	// Flows is the least that the tables are to hold, unless their limit has been chosen.
 	Flows int
 }
