@@ -20,7 +20,9 @@ func (n *node) rejudge(b *dataplane.Batch, r dataplane.Row) {
 	p := &n.sweep.points[r]
 	rule, admitted := n.admits(p, id, tuple, recorded)
 	// A flow that routing has moved across a NAT, or to another uplink, must start again.
-	moved := t.Standing[r] != track.Related && d == conntrack.Original && path.In == recorded.In && !n.translatedRightly(id, path)
+	// So must one that an inside host finds wrongly translated, since another may have opened it in that host's name.
+	astray := t.Standing[r] != track.Related && d == conntrack.Original && !n.translatedRightly(id, path)
+	moved := astray && (path.In == recorded.In || n.boundary.Leaves(path))
 	if f.Generation != n.generation || moved {
 		if !admitted || moved || !n.translatedRightly(id, recorded) {
 			t.Table.End(id)
@@ -38,6 +40,9 @@ func (n *node) rejudge(b *dataplane.Batch, r dataplane.Row) {
 		// A packet that forges the router's address stands in neither for its request nor for its reply.
 		admitted = admitted && (implied.In == vector.Local) == (recorded.In == vector.Local) &&
 			(d == conntrack.Original || (implied.Out == vector.Local) == (recorded.Out == vector.Local))
+	}
+	if astray { // from elsewhere, it gets neither the flow's word nor its outside endpoint
+		admitted, t.Outside[r] = false, 0
 	}
 	switch p.setPacket(b, r, caseOfFlow); {
 	case !admitted: // the flow does not vouch for it, but a stateless rule may
