@@ -36,7 +36,8 @@ func (t *Table) Touch(l *Lookup, v *vector.Vector, rows []vector.Row) {
 			t.grade(l.Flow[r], f)
 		}
 		t.refresh(f, false)
-		if f.last = v.Time[r]; f.counts[d].add(v.IPLength(r)) {
+		// A sieve may have counted a later packet first.
+		if f.last = max(f.last, v.Time[r]); f.counts[d].add(v.IPLength(r)) {
 			t.carry(l.Flow[r], d, v.IPLength(r))
 		}
 	}
