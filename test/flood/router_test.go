@@ -53,7 +53,7 @@ func newRouter(t *testing.T, workers int, config string) *router {
 	r.System, err = control.NewSystem(append(nodes.Features(), r.feature()),
 		dataplane.Options{Pool: pool, Workers: workers, Log: slog.New(slog.DiscardHandler)})
 	must(t, err)
-	t.Cleanup(func() { must(t, r.Close()) })
+	t.Cleanup(func() { must(t, r.System.Close()) })
 	must(t, r.Engine.Start(nil), r.Configure(memoryConfig+config))
 	return r
 }
