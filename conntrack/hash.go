@@ -20,9 +20,13 @@ func newKeyHasher(secret vector.Hasher) (h keyHasher) {
 	return h
 }
 
-func (h *keyHasher) hash(k Key) uint64 {
-	sum := uint64(uint32(k.lo)+h.offsets[0])*uint64(uint32(k.lo>>32)+h.offsets[1]) +
+// sum and spread are the two steps, apart so that each is inlined.
+func (h *keyHasher) sum(k Key) uint64 {
+	return uint64(uint32(k.lo)+h.offsets[0])*uint64(uint32(k.lo>>32)+h.offsets[1]) +
 		uint64(uint32(k.hi)+h.offsets[2])*uint64(uint32(k.hi>>32)+h.offsets[3])
+}
+
+func (h *keyHasher) spread(sum uint64) uint64 {
 	high := uint32(sum>>32) * h.factors[0]
 	x := (high ^ high>>15 + uint32(sum)) * h.factors[1]
 	x ^= x >> 16

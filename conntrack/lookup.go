@@ -109,8 +109,9 @@ func (l *Lookup) keyFours(v *vector.Vector, rows []vector.Row, zone Zone) {
 
 //go:noinline
 func (t *Table) hash(l *Lookup, rows []vector.Row) {
+	h := &t.forSieves.hasher
 	for i, r := range rows {
-		home := t.home(l.keys[r])
+		home := t.index.Home(h.spread(h.sum(l.keys[r])))
 		l.homes.Set(r, home)
 		l.lines[uint8(i)] = home.Bucket
 	}
@@ -123,7 +124,9 @@ func (t *Table) Confirm(l *Lookup, r vector.Row) {
 	}
 }
 
-func (t *Table) home(key Key) index.Home { return t.index.Home(t.forSieves.hasher.hash(key)) }
+func (t *Table) home(key Key) index.Home {
+	return t.index.Home(t.forSieves.hasher.spread(t.forSieves.hasher.sum(key)))
+}
 
 func (t *Table) search(key Key, addresses *wide, home index.Home) ID {
 	for id := range t.index.Candidates(home) {

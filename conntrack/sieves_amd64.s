@@ -116,7 +116,7 @@ group:
 	MOVQ  EVERY_BYTE(const_Member), AX
 	MOVQ  AX, Lookup_Role(R11)(BX*1)
 
-	// The rest of keyHasher.hash. Y0 is the low halves of the sums, and Y1 the high ones.
+	// This is keyHasher.spread. Y0 is the low halves of the sums, and Y1 the high ones.
 	VPUNPCKLQDQ  Y1, Y0, Y4
 	VPUNPCKHQDQ  Y1, Y0, Y0
 	VPADDQ       Y0, Y4, Y4

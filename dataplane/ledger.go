@@ -4,12 +4,18 @@ import "time"
 
 // ledger is what the engine keeps for one node on one worker. It outlasts plans.
 type ledger struct {
-	calls, packets uint64
-	timedPackets   uint64
-	timed          time.Duration
-	panics         uint64
-	faults         [faultKinds]*tally
-	tallies        map[string]*tally // by label; workers reach them only through pointers
+	effort
+	panics  uint64
+	faults  [faultKinds]*tally
+	tallies map[string]*tally // by label; workers reach them only through pointers
+}
+
+// effort is what a node has done, and the time that a sample of it took.
+type effort struct {
+	calls, packets         uint64
+	sampleAt, sampledCalls uint64
+	timedPackets           uint64
+	timed                  time.Duration
 }
 
 // tally counts the packets that left a node one way.
@@ -54,15 +60,15 @@ func (l *ledger) tally(t Target) *tally {
 	return l.tallies[label]
 }
 
-// Reading the clock costs as much as several packets, so after its first calls a node is timed on
-// a sample of them.
-const alwaysTimed, sampleEvery = 64, 17
+// Reading the clock costs as much as several packets, so after its first calls a node is timed once
+// in so much work: every 17th full vector, or every 257th single packet.
+const alwaysTimed, workPerCall, workPerSample = 64, 16, 4360
 
 var epoch = time.Now()
 
 // begin returns the time, or 0 if this call is not to be timed.
 func (l *ledger) begin() time.Duration {
-	if l.calls < alwaysTimed || l.calls%sampleEvery == 0 {
+	if l.packets+workPerCall*l.calls >= l.sampleAt {
 		return time.Since(epoch)
 	}
 	return 0
@@ -70,7 +76,7 @@ func (l *ledger) begin() time.Duration {
 
 func (l *ledger) end(began time.Duration, packets int) {
 	if began != 0 {
-		l.sample(time.Since(epoch)-began, packets)
+		l.sample(began, packets)
 	}
 	l.calls++
 	l.packets += uint64(packets)
@@ -78,11 +84,11 @@ func (l *ledger) end(began time.Duration, packets int) {
 
 // sample counts a timed call once for each call that it stands for. Otherwise the first calls,
 // which take the page faults, would weigh in the mean many times over.
-func (l *ledger) sample(took time.Duration, packets int) {
-	weight := 1
-	if l.calls >= alwaysTimed {
-		weight = sampleEvery
+func (l *ledger) sample(began time.Duration, packets int) {
+	weight := l.calls + 1 - l.sampledCalls
+	l.timed += time.Duration(weight) * (time.Since(epoch) - began)
+	l.timedPackets += weight * uint64(packets)
+	if l.sampledCalls = l.calls + 1; l.calls >= alwaysTimed {
+		l.sampleAt = l.packets + workPerCall*l.calls + workPerSample
 	}
-	l.timed += time.Duration(weight) * took
-	l.timedPackets += uint64(weight * packets)
 }

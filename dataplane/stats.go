@@ -132,7 +132,7 @@ func (n *NodeStats) add(l *ledger, tallies []*tally) {
 func (e *Engine) ClearRuntime() {
 	e.VisitAll(func(w *Worker) {
 		for s := range w.instance.nodes {
-			s.calls, s.packets, s.timed, s.timedPackets = 0, 0, 0, 0
+			s.effort = effort{}
 			s.clearTallies(false)
 		}
 	})
