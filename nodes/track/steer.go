@@ -44,7 +44,7 @@ func (n *Steering) Owner(b *dataplane.Batch, r dataplane.Row) int {
 	if flags&vector.Six != 0 {
 		x, y = n.hasher.Address((*[16]byte)(src)), n.hasher.Address((*[16]byte)(dst))
 	} else if n.boundary != nil {
-		from, to := *n.boundary.At(b.In[r]) == Inside || n.inside.Has(uint32(x)), n.inside.Has(uint32(y))
+		from, to := n.inside.Has(uint32(x)), n.inside.Has(uint32(y))
 		if from && !to {
 			y = x
 		} else if to && !from {
