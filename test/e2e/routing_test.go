@@ -34,6 +34,15 @@ func TestPingThroughTheRouterAndOfIt(t *testing.T) {
 	}
 }
 
+func (n network) traceroute(method, address string) (hops []string) {
+	n.t.Helper()
+	out := n.run(n.Client, "traceroute", "-n", "-q", "1", "-N", "1", "-m", "3", "-w", "15,0,0", method, address)
+	for _, line := range strings.Split(strings.TrimSpace(out), "\n")[1:] {
+		hops = append(hops, strings.Fields(line)[1])
+	}
+	return hops
+}
+
 func TestTraceroute(t *testing.T) {
 	t.Parallel()
 	needs.Programs(t, "traceroute")
@@ -41,15 +50,19 @@ func TestTraceroute(t *testing.T) {
 	n.route(outbound, "--workers", "2")
 	for _, v := range versions() {
 		for _, method := range []string{"--udp", "--icmp", "--tcp"} {
-			out := n.run(n.Client, "traceroute", "-n", "-q", "1", "-N", "1", "-m", "3", "-w", "15,0,0", method, v.server)
-			var hops []string
-			for _, line := range strings.Split(strings.TrimSpace(out), "\n")[1:] {
-				hops = append(hops, strings.Fields(line)[1])
-			}
-			if !slices.Equal(hops, []string{v.lan, v.server}) {
-				t.Errorf("%s %s:\n%s", v.name, method, out)
+			if hops := n.traceroute(method, v.server); !slices.Equal(hops, []string{v.lan, v.server}) {
+				t.Errorf("%s %s has found %v", v.name, method, hops)
 			}
 		}
+	}
+}
+
+func (n network) wantPathMTU(host *lab.Host, address string, mtu int) {
+	n.t.Helper()
+	routes, err := host.RouteGet(net.ParseIP(address))
+	must(n.t, err)
+	if routes[0].MTU != mtu {
+		n.t.Errorf("the MTU learned for %s is %d, want %d", address, routes[0].MTU, mtu)
 	}
 }
 
@@ -60,11 +73,7 @@ func TestPathMTUDiscovery(t *testing.T) {
 	for _, v := range versions() {
 		// Both hosts offer segments for an MTU of 1500, so only the router's error can get this through.
 		must(t, lab.Transfer(patiently(t), n.Client, n.Server, v.serverPort(0), 1e6))
-		routes, err := n.Client.RouteGet(net.ParseIP(v.server))
-		must(t, err)
-		if routes[0].MTU != 1300 {
-			t.Errorf("%s: the client has learned MTU %d, want 1300", v.name, routes[0].MTU)
-		}
+		n.wantPathMTU(n.Client, v.server, 1300)
 	}
 }
 

@@ -61,7 +61,7 @@ func exchange(t *testing.T, from, to net.PacketConn, address net.Addr, payload [
 	t.Helper()
 	_, err := from.WriteTo(payload, address)
 	must(t, err, to.SetReadDeadline(time.Now().Add(patience)))
-	arrived := make([]byte, 2048)
+	arrived := make([]byte, 1<<16)
 	size, sender, err := to.ReadFrom(arrived)
 	must(t, err)
 	return arrived[:size], sender

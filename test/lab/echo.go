@@ -17,12 +17,15 @@ func Echo(listener net.Listener) {
 		if err != nil {
 			return
 		}
-		go func() {
-			defer conn.Close()
-			// The wrappers keep the copy from splicing, which takes a pipe for each connection.
-			_, _ = io.Copy(struct{ io.Writer }{conn}, struct{ io.Reader }{conn}) // the other end sees any failure
-		}()
+		go EchoOne(conn)
 	}
+}
+
+// EchoOne sends back whatever a connection receives, and closes it at the end.
+func EchoOne(conn net.Conn) {
+	defer conn.Close()
+	// The wrappers keep the copy from splicing, which takes a pipe for each connection.
+	_, _ = io.Copy(struct{ io.Writer }{conn}, struct{ io.Reader }{conn}) // the other end sees any failure
 }
 
 // Bounce sends so many random bytes to an [Echo], and checks that they come back intact.

@@ -111,6 +111,21 @@ func (h *Host) Dial(ctx context.Context, network, address string) (conn net.Conn
 	return conn, err
 }
 
+// DialFrom connects by TCP from one of the host's addresses.
+func (h *Host) DialFrom(ctx context.Context, source, address string) (conn net.Conn, err error) {
+	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(source)}}
+	err = h.Do(func() error {
+		conn, err = dialer.DialContext(ctx, "tcp", address)
+		return err
+	})
+	return conn, err
+}
+
+// Forward makes Linux route IPv4 in the namespace.
+func (h *Host) Forward() error {
+	return h.Do(func() error { return os.WriteFile("/proc/sys/net/ipv4/ip_forward", []byte("1"), 0) })
+}
+
 // Listen listens for TCP in the namespace.
 func (h *Host) Listen(ctx context.Context, address string) (l net.Listener, err error) {
 	err = h.Do(func() error {
