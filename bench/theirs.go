@@ -33,6 +33,9 @@ func startTheirs(ctx context.Context, prefix string, s Scenario, cpus []int) (*t
 	o := vpp.Options{Prefix: prefix, CPU: cpus[0]}
 	if len(cpus) > 1 {
 		o.Workers = cpus
+		if more, err := lastCPUs(len(cpus) + 1); err == nil { // VPP wants one for its main thread
+			o.CPU = more[0]
+		}
 	}
 	p, err := vpp.Start(ctx, o)
 	if err != nil {

@@ -76,7 +76,7 @@ func (l *ledger) begin() time.Duration {
 
 func (l *ledger) end(began time.Duration, packets int) {
 	if began != 0 {
-		l.sample(began, packets)
+		l.sample(time.Since(epoch)-began, packets)
 	}
 	l.calls++
 	l.packets += uint64(packets)
@@ -84,9 +84,9 @@ func (l *ledger) end(began time.Duration, packets int) {
 
 // sample counts a timed call once for each call that it stands for. Otherwise the first calls,
 // which take the page faults, would weigh in the mean many times over.
-func (l *ledger) sample(began time.Duration, packets int) {
+func (l *ledger) sample(took time.Duration, packets int) {
 	weight := l.calls + 1 - l.sampledCalls
-	l.timed += time.Duration(weight) * (time.Since(epoch) - began)
+	l.timed += time.Duration(weight) * took
 	l.timedPackets += weight * uint64(packets)
 	if l.sampledCalls = l.calls + 1; l.calls >= alwaysTimed {
 		l.sampleAt = l.packets + workPerCall*l.calls + workPerSample
