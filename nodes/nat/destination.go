@@ -20,7 +20,7 @@ type gateway struct {
 	mss     vector.PerInterface[uint16] // the most that a SYN may offer, by outside interface
 }
 
-const straight, badQuote dataplane.Edge = 1, 2
+const straight, badError dataplane.Edge = 1, 2
 
 func (g *gateway) destinationSpec() dataplane.Spec {
 	return dataplane.Spec{
@@ -28,7 +28,7 @@ func (g *gateway) destinationSpec() dataplane.Spec {
 		Help: "Gives packets for a mapped outside endpoint their inside one.",
 		Edges: []dataplane.Target{
 			dataplane.Along(ip.V4.Received(), ip.RankDestinationNAT),
-			straight: dataplane.Drop("addressed straight to the inside"), badQuote: dataplane.Drop("error quotes a damaged header"),
+			straight: dataplane.Drop("addressed straight to the inside"), badError: dataplane.Drop(unfitReason),
 		},
 		Describe: describeTranslation,
 		New: func(*dataplane.Setup) (dataplane.Node, error) {
@@ -74,8 +74,8 @@ func (n *destination) translate(b *dataplane.Batch, rows []dataplane.Row, in vec
 			if *n.boundary.At(in) == track.Outside && n.inside.Has(b.IP4(r).Address(vector.Destination)) {
 				b.Next[r] = straight
 			}
-		case isError(b, r) && !soundQuote(b, r):
-			b.Next[r] = badQuote
+		case isError(b, r) && !mayCross(b, r):
+			b.Next[r] = badError
 		default:
 			b.Translate(r, vector.Destination, n.insides[r])
 			clampMSS(b, r, *n.mss.At(in))
@@ -88,21 +88,6 @@ func describeTranslation(p *vector.Packet) string {
 		return ""
 	}
 	return "translated"
-}
-
-func isError(b *dataplane.Batch, r dataplane.Row) bool {
-	return b.Proto[r] == vector.ProtoICMP && b.ICMP(r).IsError(0)
-}
-
-// quotedHeader returns the IP header in an error whose quote has been parsed.
-func quotedHeader(b *dataplane.Batch, r dataplane.Row) []byte {
-	quote := b.Segment(r)[vector.ICMPLen:]
-	return quote[:(*vector.IP4)(quote).HeaderLen()]
-}
-
-// soundQuote applies RFC 5508 REQ-3a.
-func soundQuote(b *dataplane.Batch, r dataplane.Row) bool {
-	return vector.Sum(0).Add(quotedHeader(b, r)).Valid()
 }
 
 // locate returns the inside endpoint that a static mapping gives row r, which is for this address,

@@ -29,7 +29,7 @@ func (g *gateway) sourceSpec() dataplane.Spec {
 			backIn:        dataplane.Queued(dataplane.Along(ip.V4.Received(), ip.RankVerifyChecksum)),
 			untranslated:  dataplane.Drop("has no flow to be translated by"),
 			insideAddress: dataplane.Drop("would take an inside address out"),
-			unfitError:    dataplane.Drop("redirect, or error that quotes a damaged header"),
+			unfitError:    dataplane.Drop(unfitReason),
 		},
 		Describe: describeTranslation,
 		New:      g.newSource,
@@ -96,7 +96,7 @@ func (n *source) guard(b *dataplane.Batch, r dataplane.Row) dataplane.Edge {
 	switch {
 	case *n.boundary.At(b.In[r]) == track.Inside:
 		return untranslated
-	case b.Flags[r]&vector.Translated != 0, n.inside.Has(b.IP4(r).Address(vector.Source)):
+	case b.Flags[r]&vector.Translated != 0, n.inside.Has(b.IP4(r).Address(vector.Source)), quotesAddressIn(&n.inside, b, r):
 		return insideAddress
 	}
 	return onward
@@ -104,7 +104,9 @@ func (n *source) guard(b *dataplane.Batch, r dataplane.Row) dataplane.Edge {
 
 func (n *source) translate(b *dataplane.Batch, r dataplane.Row, to vector.Endpoint) dataplane.Edge {
 	if isError(b, r) {
-		if b.ICMP(r).Type() == vector.ICMPRedirect || !soundQuote(b, r) {
+		if *n.boundary.At(b.In[r]) == track.Outside { // it has guessed an inside endpoint, and would learn the outside one
+			return insideAddress
+		} else if !mayCross(b, r) {
 			return unfitError
 		}
 		eraseRecordedRoute(quotedHeader(b, r)) // the header's sum stays the same, and so the error's
