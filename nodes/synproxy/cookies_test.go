@@ -10,13 +10,13 @@ import (
 )
 
 func TestNothingIsKeptUntilTheCookieReturns(t *testing.T) {
-	everywhere(t, func(t *testing.T, c *connection) {
+	everywhere(t, func(c *connection) {
 		if answer := c.knock(usual); answer.window != 0 {
-			t.Errorf("the window is %d before there is a server to take data", answer.window)
+			c.t.Errorf("the window is %d before there is a server to take data", answer.window)
 		}
 		c.wantStates()
 		if held := kit.Rows[struct{ Subscriber string }](c.Router, "show nat44 subscribers"); len(held) != 0 {
-			t.Errorf("the NAT has given ports to %v", held)
+			c.t.Errorf("the NAT has given ports to %v", held)
 		}
 		c.prove(c.proof())
 		c.wantStates("syn-sent")
@@ -28,7 +28,7 @@ func TestNothingIsKeptUntilTheCookieReturns(t *testing.T) {
 
 func TestForgedCookiesOpenNothingEvenWithPickup(t *testing.T) {
 	for _, pickup := range []string{"off", "on"} {
-		everywhere(t, func(_ *testing.T, c *connection) {
+		everywhere(t, func(c *connection) {
 			c.Run("set conntrack tcp pickup " + pickup)
 			c.knock(usual)
 			for bit := range 32 {
@@ -71,7 +71,7 @@ func TestCookieLastsFromHalfAMinuteToAWholeOne(t *testing.T) {
 }
 
 func TestCookieDoesNotOutliveItsRule(t *testing.T) {
-	everywhere(t, func(_ *testing.T, c *connection) {
+	everywhere(t, func(c *connection) {
 		c.knock(usual)
 		c.Run("firewall add deny proto tcp before proxy")
 		c.silence(c.fromClient(c.proof()))

@@ -8,12 +8,12 @@ import (
 
 func TestLostACKIsMadeUpForByAProbe(t *testing.T) {
 	for _, data := range []int{0, 1} { // Linux probes from one number back, and others with a byte
-		everywhere(t, func(t *testing.T, c *connection) {
+		everywhere(t, func(c *connection) {
 			c.knock(usual)
 			probe := c.probe()
 			probe.Seq, probe.Data = probe.Seq+uint32(data), data
 			if syn := c.prove(probe); syn.data != 0 || syn.offer != usual {
-				t.Errorf("the SYN has %d bytes and offers %+v", syn.data, syn.offer)
+				c.t.Errorf("the SYN has %d bytes and offers %+v", syn.data, syn.offer)
 			}
 			c.accept(usual)
 			c.converse()
@@ -22,10 +22,10 @@ func TestLostACKIsMadeUpForByAProbe(t *testing.T) {
 }
 
 func TestLostSYNIsSentAgainWhenTheClientProbes(t *testing.T) {
-	everywhere(t, func(t *testing.T, c *connection) {
+	everywhere(t, func(c *connection) {
 		c.knock(usual)
 		if first, second := c.prove(c.proof()), c.prove(c.probe()); second.offer != usual || second.src != first.src {
-			t.Errorf("the second SYN offers %+v from %v, and the first came from %v", second.offer, second.src, first.src)
+			c.t.Errorf("the second SYN offers %+v from %v, and the first came from %v", second.offer, second.src, first.src)
 		}
 		c.accept(usual)
 		c.converse()
@@ -33,7 +33,7 @@ func TestLostSYNIsSentAgainWhenTheClientProbes(t *testing.T) {
 }
 
 func TestProofTwiceInAVectorMakesOneFlow(t *testing.T) {
-	everywhere(t, func(_ *testing.T, c *connection) {
+	everywhere(t, func(c *connection) {
 		c.knock(usual)
 		a := c.sort(c.Send(c.clientSide, c.up.TCP(c.proof()), c.up.TCP(c.proof())))
 		c.one(a.server[:1], "S", clientISN, 0)
@@ -43,7 +43,7 @@ func TestProofTwiceInAVectorMakesOneFlow(t *testing.T) {
 }
 
 func TestRepeatedSYNACKIsAcknowledgedAgain(t *testing.T) {
-	everywhere(t, func(_ *testing.T, c *connection) {
+	everywhere(t, func(c *connection) {
 		c.establish()
 		c.accept(usual)
 		c.converse()
@@ -52,7 +52,7 @@ func TestRepeatedSYNACKIsAcknowledgedAgain(t *testing.T) {
 
 // Were it let through, the server's repeated answer would pass for that to a client that has restarted.
 func TestLateCopyOfTheSYNLeavesTheSpliceAlone(t *testing.T) {
-	everywhere(t, func(_ *testing.T, c *connection) {
+	everywhere(t, func(c *connection) {
 		c.establish()
 		c.silence(c.fromClient(packets.Segment{Flags: "S", Seq: clientISN, Window: 64000, Options: usual.options()}))
 		c.accept(usual)
@@ -61,7 +61,7 @@ func TestLateCopyOfTheSYNLeavesTheSpliceAlone(t *testing.T) {
 }
 
 func TestServerRefuses(t *testing.T) {
-	everywhere(t, func(_ *testing.T, c *connection) {
+	everywhere(t, func(c *connection) {
 		c.knock(usual)
 		c.prove(c.proof())
 		c.toClient(c.fromServer(packets.Segment{Flags: "RA", Ack: clientISN + 1}), "RA", c.cookie+1, clientISN+1)
@@ -73,7 +73,7 @@ func TestServerRefuses(t *testing.T) {
 
 // The client cannot check these itself, since the proxy gives them the very numbers that it expects.
 func TestOnlyAnAnswerToTheSYNIsBelieved(t *testing.T) {
-	everywhere(t, func(_ *testing.T, c *connection) {
+	everywhere(t, func(c *connection) {
 		c.knock(usual)
 		c.prove(c.proof())
 		for _, ack := range []uint32{0, clientISN - 100_000, clientISN - 1000, clientISN, clientISN + 2} {
@@ -88,7 +88,7 @@ func TestOnlyAnAnswerToTheSYNIsBelieved(t *testing.T) {
 }
 
 func TestClientGivesUpBeforeTheServerAnswers(t *testing.T) {
-	everywhere(t, func(_ *testing.T, c *connection) {
+	everywhere(t, func(c *connection) {
 		c.knock(usual)
 		c.prove(c.proof())
 		c.toServer(c.fromClient(packets.Segment{Flags: "RA", Seq: clientISN + 1, Ack: c.cookie + 1}), "RA", clientISN+1, 0)
@@ -98,7 +98,7 @@ func TestClientGivesUpBeforeTheServerAnswers(t *testing.T) {
 
 // RFC 9293 §3.5.1: the server still has a connection on these ports, and says so with a bare ACK.
 func TestServersOldConnectionIsReset(t *testing.T) {
-	everywhere(t, func(_ *testing.T, c *connection) {
+	everywhere(t, func(c *connection) {
 		c.knock(usual)
 		c.prove(c.proof())
 		c.toServer(c.fromServer(packets.Segment{Flags: "A", Seq: 300, Ack: 70_000, Window: 1000}), "R", 70_000, 0)

@@ -79,12 +79,12 @@ func (c *connection) splice(client, server offer) {
 }
 
 func TestServerIsToldNoLargerSegmentsThanTheClientTakes(t *testing.T) {
-	everywhere(t, func(t *testing.T, c *connection) {
+	everywhere(t, func(c *connection) {
 		for offered, want := range map[uint16]uint16{300: 216, 536: 536, 1220: 1200, 1439: 1400, 1440: 1440, 8960: 1460} {
 			c.Run("clear flows")
 			c.knock(offer{offered, 7, true})
 			if got := c.prove(c.proof()).offer.mss; got != want {
-				t.Errorf("the client offered %d, and the server was told %d, want %d", offered, got, want)
+				c.t.Errorf("the client offered %d, and the server was told %d, want %d", offered, got, want)
 			}
 		}
 	})
@@ -92,14 +92,14 @@ func TestServerIsToldNoLargerSegmentsThanTheClientTakes(t *testing.T) {
 
 func TestClientIsOfferedSegmentsThatFitBothLinks(t *testing.T) {
 	for _, narrow := range []string{"lan", "wan"} {
-		everywhere(t, func(t *testing.T, c *connection) {
+		everywhere(t, func(c *connection) {
 			c.Run("set interface mtu 1300 " + narrow)
 			want := offer{1260, conntrack.ProxyShift, true}
 			if c.up.Six() {
 				want.mss = 1240
 			}
 			if got := c.knock(usual).offer; got != want {
-				t.Errorf("with a narrow %s the offer is %+v, want %+v", narrow, got, want)
+				c.t.Errorf("with a narrow %s the offer is %+v, want %+v", narrow, got, want)
 			}
 		})
 	}

@@ -56,11 +56,11 @@ func (l layout) start(t *testing.T, workers int) *connection {
 }
 
 // everywhere runs a test in each layout, on one worker and on several.
-func everywhere(t *testing.T, test func(t *testing.T, c *connection)) {
+func everywhere(t *testing.T, test func(*connection)) {
 	t.Helper()
 	for _, l := range layouts() {
 		for _, workers := range []int{1, 3} {
-			t.Run(fmt.Sprint(l.name, "/workers=", workers), func(t *testing.T) { test(t, l.start(t, workers)) })
+			t.Run(fmt.Sprint(l.name, "/workers=", workers), func(t *testing.T) { test(l.start(t, workers)) })
 		}
 	}
 }

@@ -9,7 +9,7 @@ import (
 )
 
 func TestPortsAreUsedAgainAfterTimeWait(t *testing.T) {
-	everywhere(t, func(_ *testing.T, c *connection) {
+	everywhere(t, func(c *connection) {
 		for _, o := range []offer{usual, {536, -1, false}} { // which gives another cookie
 			c.knock(o)
 			c.wantStates()
@@ -26,7 +26,7 @@ func TestPortsAreUsedAgainAfterTimeWait(t *testing.T) {
 }
 
 func TestEitherEndResets(t *testing.T) {
-	everywhere(t, func(_ *testing.T, c *connection) {
+	everywhere(t, func(c *connection) {
 		c.establish()
 		c.toClient(c.fromServer(packets.Segment{Flags: "R", Seq: serverISN + 1}), "R", c.cookie+1, 0)
 		c.wantStates("closed")
@@ -37,7 +37,7 @@ func TestEitherEndResets(t *testing.T) {
 }
 
 func TestEndsThatHaveBothRestartedSpeakDirectly(t *testing.T) {
-	everywhere(t, func(_ *testing.T, c *connection) {
+	everywhere(t, func(c *connection) {
 		c.establish()
 		c.toServer(c.fromClient(packets.Segment{Flags: "S", Seq: 1e9, Window: 2000}), "S", 1e9, 0)
 		c.toClient(c.fromServer(packets.Segment{Flags: "SA", Seq: 2e9, Ack: 1e9 + 1, Window: 2000}), "SA", 2e9, 1e9+1)
@@ -48,7 +48,7 @@ func TestEndsThatHaveBothRestartedSpeakDirectly(t *testing.T) {
 
 // Each change has the flow judged again, for which a segment may go round but be converted only once.
 func TestSpliceOutlastsChangesOfConfiguration(t *testing.T) {
-	everywhere(t, func(_ *testing.T, c *connection) {
+	everywhere(t, func(c *connection) {
 		c.knock(usual)
 		c.prove(c.proof())
 		c.Run("firewall add deny proto udp")
@@ -82,34 +82,34 @@ func (c *connection) quotedSeq(sent []kit.Frame, side string) uint32 {
 
 // A host ignores an error that quotes a number that it has not sent.
 func TestErrorsQuoteTheSendersOwnNumbers(t *testing.T) {
-	everywhere(t, func(t *testing.T, c *connection) {
+	everywhere(t, func(c *connection) {
 		c.establish()
 		request, response := c.converse()
 		for _, change := range []string{"show flows", "firewall add deny proto udp"} {
 			c.Run(change)
 			if got := c.quotedSeq(c.Send(c.clientSide, c.up.Unreachable(response.frame)), c.serverSide); got != serverISN+1 {
-				t.Errorf("the server is told of %#x, want %#x", got, serverISN+1)
+				c.t.Errorf("the server is told of %#x, want %#x", got, serverISN+1)
 			}
 			if got := c.quotedSeq(c.Send(c.serverSide, c.down.Unreachable(request.frame)), c.clientSide); got != clientISN+1 {
-				t.Errorf("the client is told of %#x, want %#x", got, clientISN+1)
+				c.t.Errorf("the client is told of %#x, want %#x", got, clientISN+1)
 			}
 		}
 	})
 }
 
 func TestRoutersOwnErrorsQuoteTheSendersOwnNumbers(t *testing.T) {
-	everywhere(t, func(t *testing.T, c *connection) {
+	everywhere(t, func(c *connection) {
 		c.establish()
 		c.Run("set interface mtu 1300 lan\nset interface mtu 1300 wan")
 		for _, ttl := range []uint8{1, 64} { // it expires, or is too big
 			c.up.DontFragment, c.down.DontFragment = true, true
 			response := c.down.WithTTL(ttl).TCP(packets.Segment{Flags: "A", Seq: serverISN + 1, Ack: clientISN + 1, Window: 2000, Data: 1400})
 			if got := c.quotedSeq(c.Send(c.serverSide, response), c.serverSide); got != serverISN+1 {
-				t.Errorf("TTL %d: the server is told of %#x, want %#x", ttl, got, serverISN+1)
+				c.t.Errorf("TTL %d: the server is told of %#x, want %#x", ttl, got, serverISN+1)
 			}
 			request := c.up.WithTTL(ttl).TCP(packets.Segment{Flags: "A", Seq: clientISN + 1, Ack: c.cookie + 1, Window: 2000, Data: 1400})
 			if got := c.quotedSeq(c.Send(c.clientSide, request), c.clientSide); got != clientISN+1 {
-				t.Errorf("TTL %d: the client is told of %#x, want %#x", ttl, got, clientISN+1)
+				c.t.Errorf("TTL %d: the client is told of %#x, want %#x", ttl, got, clientISN+1)
 			}
 		}
 	})

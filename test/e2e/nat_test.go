@@ -213,6 +213,20 @@ func TestPortForwardAndHairpin(t *testing.T) {
 	}
 }
 
+// A rule for any path has a hairpin proxied twice: as it leaves, and as it comes back.
+func TestPortForwardAndHairpinThroughTheSYNProxy(t *testing.T) {
+	t.Parallel()
+	n := newNetwork(t, 2)
+	n.translate(portForward + "firewall add permit proto tcp synproxy\n")
+	listener := n.listen(n.Client, lab.Client4+":80")
+	if seen := n.connect(n.Server, lab.Server4, natAddress+":8080", listener); seen.Addr().String() != lab.Server4 {
+		t.Errorf("a connection from outside has come from %v", seen)
+	}
+	for _, source := range n.subscribers() {
+		wantTranslated(t, n.connect(n.Client, source, natAddress+":8080", listener))
+	}
+}
+
 func TestWhoHadAPortIsKnownAfterARestart(t *testing.T) {
 	t.Parallel()
 	for name, end := range map[string]func(*daemon){"stopped": (*daemon).stop, "killed": (*daemon).kill} {

@@ -1,7 +1,6 @@
 package property
 
 import (
-	"bytes"
 	"flag"
 	"fmt"
 	"maps"
@@ -29,7 +28,7 @@ func shapes() []shape {
 	return []shape{{1, 4}, {1, 13}, {1, 32}, {1, 255}, {1, 256}, {2, 1}, {2, 9}, {2, 32}, {2, 256}, {3, 4}, {3, 77}, {3, 256}}
 }
 
-// each runs a test on the traffic of every configuration and seed.
+// each runs a test on the traffic of each configuration and seed.
 func each(t *testing.T, test func(*testing.T, config, []packet)) {
 	t.Helper()
 	count, tried := 12_000, *seeds
@@ -114,11 +113,14 @@ func wantSameFrames(t *testing.T, all []packet, got, want outcome, s shape) {
 	}
 }
 
-// masked clears the IPv4 identifiers that may differ. Each worker has its own to give, and the
+// masked clears the identifiers that may differ. Each worker has its own to give, and the
 // router numbers its own packets as its nodes come to make them.
 func (s shape) masked(frame sent) kit.Frame {
-	if bytes.Equal(frame.Bytes[12:14], []byte{8, 0}) && (s.workers > 1 || frame.Bytes[14+8] == ownTTL) {
+	switch p, _ := packets.Decode(frame.Bytes); {
+	case p.Src.Is4() && (s.workers > 1 || p.TTL == ownTTL):
 		frame.Bytes = packets.Patched(frame.Bytes, 4, 0, 0)
+	case p.Src.Is6() && p.TTL == ownTTL && (p.More || p.Offset > 0):
+		frame.Bytes = packets.Patched(frame.Bytes, 44, 0, 0, 0, 0)
 	}
 	return frame.Frame
 }
