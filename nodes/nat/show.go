@@ -180,7 +180,9 @@ func pastOwner(c *control.Call, outside vector.Endpoint, at time.Time) ([]ownerR
 	if c.System.StateDir == "" {
 		return nil, errors.New("the past is known only from the log of port blocks, and there is no --state-dir")
 	}
-	if p := control.Shared[pool](c.Running); p != nil && p.journal != nil {
+	p := control.Shared[pool](c.Running)
+	logging := p != nil && p.journal != nil
+	if logging {
 		_ = p.journal.Drain() // it has reported any failure, and what was written before still answers
 	}
 	entry, err := journal.Find(c.Context, c.System.StateDir, outside.AddrPort(), at)
@@ -191,8 +193,10 @@ func pastOwner(c *control.Call, outside vector.Endpoint, at time.Time) ([]ownerR
 	if entry.End != nil {
 		row.End = journal.Format(*entry.End)
 	}
-	if entry.Interrupted {
+	if entry.Interrupted && entry.End != nil {
 		row.Note = "weft was killed; the block ended then, by this time at the latest"
+	} else if entry.Interrupted || entry.End == nil && !logging {
+		row.Note = "its end is not in the log, and may be before the time asked for"
 	}
 	return []ownerRow{row}, nil
 }

@@ -24,7 +24,7 @@ type Entry struct {
 	Address    netip.Addr `json:"address"`
 	First      uint16     `json:"first_port"`
 	Last       uint16     `json:"last_port"`
-	// Interrupted is set if its end was never written. End is then when the next run began.
+	// Interrupted is set if its end was never written, or is torn. End is then when the next run began, if one has.
 	Interrupted bool `json:"-"`
 }
 
@@ -37,7 +37,8 @@ type header struct {
 // disorder bounds how far a file's records can be out of order, as workers' batches interleave.
 const disorder = time.Hour
 
-// Find returns the block that held an endpoint at a time, or nil.
+// Find returns the block that held an endpoint at a time, or nil. It reads past damage, and reports
+// that only if it finds no block, since the answer may then have been lost.
 func Find(ctx context.Context, stateDir string, outside netip.AddrPort, at time.Time) (*Entry, error) {
 	dir := filepath.Join(stateDir, folder)
 	files, err := os.ReadDir(dir)
@@ -49,7 +50,7 @@ func Find(ctx context.Context, stateDir string, outside netip.AddrPort, at time.
 	s := search{outside: outside, at: at, needle: []byte(`"address":"` + outside.Addr().String() + `"`)}
 	var run, nextRun time.Time
 	for _, file := range slices.Backward(files) {
-		if filepath.Ext(file.Name()) != ".jsonl" {
+		if filepath.Ext(file.Name()) != extension {
 			continue
 		}
 		path := filepath.Join(dir, file.Name())
@@ -62,7 +63,9 @@ func Find(ctx context.Context, stateDir string, outside netip.AddrPort, at time.
 		}
 		if e := s.latest; e != nil {
 			if e.End == nil && !nextRun.IsZero() {
-				e.End, e.Interrupted = &nextRun, true
+				if e.Interrupted = true; nextRun.After(e.Start) { // the clock may have gone back
+					e.End = &nextRun
+				}
 			}
 			if e.End != nil && !at.Before(*e.End) {
 				break
@@ -70,7 +73,7 @@ func Find(ctx context.Context, stateDir string, outside netip.AddrPort, at time.
 			return e, nil
 		}
 	}
-	return nil, nil
+	return nil, s.damage
 }
 
 type search struct {
@@ -78,6 +81,7 @@ type search struct {
 	at      time.Time
 	needle  []byte
 	latest  *Entry // of the blocks that hold the port and began in time
+	damage  error  // the first that was met
 }
 
 func (s *search) file(ctx context.Context, path string) (h header, err error) {
@@ -88,26 +92,68 @@ func (s *search) file(ctx context.Context, path string) (h header, err error) {
 	defer file.Close()
 	lines := bufio.NewReaderSize(file, 256<<10)
 	for number := 1; ctx.Err() == nil; number++ {
-		line, err := lines.ReadSlice('\n')
-		var e Entry
+		line, err := readLine(lines)
+		// What had not reached the disk at a power cut reads as zeros, and a whole line may follow them.
+		holed := bytes.IndexByte(line, 0) >= 0
+		if holed {
+			s.damaged(path, number)
+			line = line[bytes.LastIndexByte(line, 0)+1:]
+		}
 		switch {
 		case errors.Is(err, io.EOF): // a last line without its end was being written
 			return h, nil
 		case err != nil:
 			return h, err
-		case number == 1:
+		case number == 1 && !holed:
 			if json.Unmarshal(line, &h) != nil || h.Format != format || h.Version != version {
 				return h, fmt.Errorf("it is not a log of port blocks of version %d", version)
 			}
 		case number > 2 && !bytes.Contains(line, s.needle):
-		case json.Unmarshal(line, &e) != nil:
-			return h, fmt.Errorf("line %d is damaged", number)
-		case e.Start.After(s.at.Add(disorder)):
-			return h, nil
-		case e.Address == s.outside.Addr() && e.First <= s.outside.Port() && s.outside.Port() <= e.Last &&
-			!e.Start.After(s.at) && (s.latest == nil || !e.Start.Before(s.latest.Start)):
-			s.latest = &e
+		default:
+			if e, ok := parse(line); !ok {
+				s.damaged(path, number)
+			} else if e.Start.After(s.at.Add(disorder)) {
+				return h, nil
+			} else {
+				s.consider(e)
+			}
 		}
 	}
 	return h, ctx.Err()
+}
+
+func (s *search) damaged(path string, line int) {
+	if s.damage == nil {
+		s.damage = fmt.Errorf("no block is found, but line %d of %s is damaged", line, path)
+	}
+}
+
+func (s *search) consider(e *Entry) {
+	if e.Address == s.outside.Addr() && e.First <= s.outside.Port() && s.outside.Port() <= e.Last &&
+		!e.Start.After(s.at) && (s.latest == nil || !e.Start.Before(s.latest.Start)) {
+		s.latest = e
+	}
+}
+
+// parse reads a line. Its end is written in place, and so may be torn in a line that is otherwise whole.
+func parse(line []byte) (e *Entry, ok bool) {
+	if e = new(Entry); json.Unmarshal(line, e) == nil {
+		return e, true
+	} else if len(line) < endAt+endWidth {
+		return nil, false
+	}
+	e = &Entry{Interrupted: true}
+	return e, json.Unmarshal(slices.Concat(line[:endAt], []byte("null"), line[endAt+endWidth:]), e) == nil
+}
+
+// readLine gives a line that is too long to be one, such as a large hole, as a zero and its last bytes.
+func readLine(lines *bufio.Reader) ([]byte, error) {
+	const kept = 256 // more than any record
+	line, err := lines.ReadSlice('\n')
+	for errors.Is(err, bufio.ErrBufferFull) {
+		tail := append([]byte{0}, line[len(line)-kept:]...)
+		line, err = lines.ReadSlice('\n')
+		line = slices.Concat(tail, line)
+	}
+	return line, err
 }

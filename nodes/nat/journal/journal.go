@@ -23,6 +23,9 @@ const (
 	format  = "weft port blocks"
 	version = 1
 
+	extension  = ".jsonl"
+	nameLayout = "20060102T150405.000000000Z" + extension
+
 	timeLayout = "2006-01-02T15:04:05.000Z"
 	endAt      = len(`{"start":"` + timeLayout + `","end":`)
 	endWidth   = len(timeLayout) + 2
@@ -169,9 +172,19 @@ func writeAt(files map[string]*os.File, at place, data []byte) (err error) {
 	return err
 }
 
-// startFile makes a file whose name sorts after all before it.
+// startFile makes a file whose name sorts after all before it, even if the clock has gone back.
 func (w *writer) startFile() error {
-	path := filepath.Join(w.dir, time.Now().UTC().Format("20060102T150405.000000000Z")+".jsonl")
+	files, err := os.ReadDir(w.dir)
+	if err != nil {
+		return err
+	}
+	now := time.Now()
+	for _, file := range files {
+		if named, err := time.Parse(nameLayout, file.Name()); err == nil && !named.Before(now) {
+			now = named.Add(time.Nanosecond)
+		}
+	}
+	path := filepath.Join(w.dir, now.UTC().Format(nameLayout))
 	header := fmt.Appendf(nil, `{"format":%q,"version":%d,"run":%q}`+"\n", format, version, w.run.UTC().Format(time.RFC3339Nano))
 	if err := os.WriteFile(path, header, 0o640); err != nil {
 		_ = os.Remove(path) // it may not have been made
