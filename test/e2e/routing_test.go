@@ -34,10 +34,14 @@ func TestPingThroughTheRouterAndOfIt(t *testing.T) {
 	}
 }
 
+// traceroute runs the program once for each hop. If an answer comes within microseconds of an error,
+// its socket can be left with an error pending, and it then spins and never reads the answer.
 func (n network) traceroute(method, address string) (hops []string) {
 	n.t.Helper()
-	out := n.run(n.Client, "traceroute", "-n", "-q", "1", "-N", "1", "-m", "3", "-w", "15,0,0", method, address)
-	for _, line := range strings.Split(strings.TrimSpace(out), "\n")[1:] {
+	for len(hops) < 3 && !slices.Contains(hops, address) {
+		ttl := fmt.Sprint(len(hops) + 1)
+		out := n.run(n.Client, "traceroute", "-n", "-q", "1", "-f", ttl, "-m", ttl, "-w", "15,0,0", method, address)
+		_, line, _ := strings.Cut(out, "\n")
 		hops = append(hops, strings.Fields(line)[1])
 	}
 	return hops

@@ -2,6 +2,7 @@ package property
 
 import (
 	"fmt"
+	"net/netip"
 	"slices"
 	"testing"
 	"time"
@@ -47,11 +48,12 @@ func forward(t *testing.T, c config, all []packet, s shape) map[string][]kit.Fra
 		r.Wait(time.Duration(all[0].second-second) * time.Second)
 		second = all[0].second
 		var burst []kit.Frame
-		for sides := map[*conversation]*host{}; len(all) > 0 && all[0].second == second; all = all[1:] {
-			if sender, spoken := sides[all[0].conversation]; spoken && (sender != all[0].sender || sender == nil) {
+		for sides := map[netip.AddrPort]*host{}; len(all) > 0 && all[0].second == second; all = all[1:] {
+			client := all[0].conversation.hosts[0].Src // which conversations may share, and with it a mapping
+			if sender, spoken := sides[client]; spoken && (sender != all[0].sender || sender == nil) {
 				break
 			}
-			sides[all[0].conversation], burst = all[0].sender, append(burst, all[0].Frame)
+			sides[client], burst = all[0].sender, append(burst, all[0].Frame)
 		}
 		for _, frame := range r.Feed(burst...) {
 			if p, _ := packets.Decode(frame.Bytes); p.TTL < ownTTL && p.Offset == 0 {
