@@ -138,3 +138,15 @@ func TestBlocksNeedAStateDirectory(t *testing.T) {
 	b.wantError("set nat44 port-block size 16", "--state-dir")
 	b.wantError(ownerAt(b.out(udp(host, far)).from(), b.Now()), "--state-dir")
 }
+
+func TestBlocksAndTheirPortsAreScattered(t *testing.T) {
+	b := carrier(t, masquerade+"set nat44 port-block size 256\n", t.TempDir(), 1)
+	quarters, offsets := map[uint16]bool{}, map[uint16]bool{}
+	for n := range 40 {
+		port := b.out(udp(subscriber(n, 4000), far)).from().Port()
+		quarters[port>>14], offsets[port%256] = true, true
+	}
+	if len(quarters) < 4 || len(offsets) < 25 {
+		t.Errorf("40 first ports are in %d quarters of the range, and at %d places in their blocks", len(quarters), len(offsets))
+	}
+}

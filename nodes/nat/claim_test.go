@@ -27,7 +27,8 @@ func TestClaimAgreesWithAScan(t *testing.T) {
 			n := claim(taken[:], &barred, low, high, random.Uint64(), allowed)
 			if !free[n] {
 				t.Fatalf("from %d up to %d it gave %d, while these are free: %v", low, high, n, free)
-			} else if random.IntN(4) == 0 {
+			}
+			if random.IntN(4) == 0 {
 				unclaim(taken[:], n)
 			} else {
 				delete(free, n)

@@ -119,12 +119,12 @@ func TestOtherICMPDoesNotCross(t *testing.T) {
 }
 
 func TestErrorsNeitherEndNorRefreshAFlow(t *testing.T) {
-	timeouts := map[string]time.Duration{"udp": 300, "tcp": 240, "echo": 60, "timestamp": 60}
+	timeouts := map[string]int{"udp": 300, "tcp": 240, "echo": 60, "timestamp": 60}
 	eachProtocol(t, masquerade, func(b *box, p protocol) {
 		sent := b.out(p.first(packets.Between(host, far)))
 		b.in(errorAbout(sent.frame, far, 3, 3))
 		arrived := b.in(p.answer(sent.back()))
-		b.Wait((timeouts[p.name] - 1) * time.Second)
+		b.Wait(time.Duration(timeouts[p.name]-1) * time.Second)
 		b.in(errorAbout(sent.frame, far, 3, 1))
 		b.out(errorAbout(arrived.frame, host, 3, 3))
 		equal(b.t, "flows", b.flows(), 1)

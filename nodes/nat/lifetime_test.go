@@ -21,9 +21,9 @@ type addressRow struct {
 func (b *box) address() addressRow { return kit.Rows[addressRow](b.Router, "show nat44 addresses")[0] }
 
 // wantLifetime checks that the one flow lasts so many seconds more, and that its mapping then goes with it.
-func (b *box) wantLifetime(seconds time.Duration) {
+func (b *box) wantLifetime(seconds int) {
 	b.t.Helper()
-	b.Wait(seconds * time.Second)
+	b.Wait(time.Duration(seconds) * time.Second)
 	equal(b.t, "flows at the timeout", b.flows(), 1)
 	b.Wait(2 * time.Second)
 	equal(b.t, "the pool after the timeout", b.address(), addressRow{Address: wan})
