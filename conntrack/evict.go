@@ -25,9 +25,11 @@ func (f *Flow) expendable() bool {
 	return (f.state < Established || unanswered) && !f.has(proxied)
 }
 
-// grade records whether a flow is expendable, after anything that may have changed that.
+// grade records whether a flow is expendable, after anything that may have changed that. The same
+// changes are those worth saving.
 func (t *Table) grade(id ID, f *Flow) {
 	t.expendable[f.flags&translated/translated].set(id, f.expendable())
+	t.watches.Changed(uint32(id))
 }
 
 // Evict removes an expendable flow, perhaps only a translated one, and reports whether there was any.

@@ -6,6 +6,7 @@ import (
 
 	"weft/vector"
 	"weft/vector/index"
+	"weft/vector/record"
 )
 
 // ID numbers an entry of a table, from 1.
@@ -46,6 +47,7 @@ type Table struct {
 	second  int64
 	tick    uint32
 	scanned Record
+	watches record.Watches
 
 	forSieves view
 }
@@ -164,6 +166,7 @@ func (t *Table) Remove(id ID) {
 	*f = Flow{deadline: uint32(t.free)}
 	t.free = id
 	t.live--
+	t.watches.Changed(uint32(id))
 }
 
 func (t *Table) unbind(id ID) {
@@ -180,6 +183,7 @@ func (t *Table) End(id ID) {
 	}
 	t.index.Delete(t.home(t.Flow(id).key), uint32(id))
 	t.Flow(id).flags |= retired
+	t.watches.Changed(uint32(id))
 }
 
 // MoveTo moves as many flows as fit into another table, which is empty. Expendable ones go last.

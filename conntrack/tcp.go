@@ -169,7 +169,7 @@ func (c *connection) synAck(state *State, d Direction, s *segment) Verdict {
 		next = connection{}
 		next.peers[Original] = peer{isn: s.ack - 1, end: s.ack, maxEnd: s.ack, progress: sentSYN,
 			maxWindow: max(uint32(c.oddWindow), 1), offer: c.oddOffer}
-		if c.peers[Original].has(sentSYN) { // then it was trusted for being a capture, not for being picked up
+		if c.peers[Original].has(sentSYN) && c.peers[Original].trusted() { // then it was trusted for being a capture, not for being picked up
 			next.peers[Original].offer |= c.peers[Original].offer & offerUnknown
 		}
 	case *state >= SynReceived && d == Reply: // the client goes by the first answer
@@ -202,6 +202,8 @@ func (c *connection) reset(state *State, d Direction, s *segment) Verdict {
 		return Accept
 	case *state == SynSent && d == Reply:
 		return c.refuse(state, s)
+	case unprovenReset(sender, receiver, s):
+		return Accept // it shortens the timeout, and ends nothing
 	}
 	// After a SYN that was let through, what has been acknowledged may be of an older connection.
 	checked := receiver.has(sentACK) && c.oddFlags != vector.SYN && (sender.offer|receiver.offer)&offerUnknown == 0

@@ -56,6 +56,9 @@ func admit(sender, receiver *peer, s *segment) Verdict {
 		}
 	}
 
+	if sender.offer&offerResumed != 0 {
+		catchUp(sender, receiver, s, sack)
+	}
 	window := s.window
 	if s.flags&vector.SYN == 0 && receiver.offer&offeredScaling != 0 { // scaling takes both offers
 		window <<= sender.offer & offeredShift
@@ -76,7 +79,7 @@ func admit(sender, receiver *peer, s *segment) Verdict {
 }
 
 func check(sender, receiver *peer, s *segment, sack uint32) Verdict {
-	acksUnsent := before(receiver.end, sack)
+	acksUnsent := before(receiver.end, sack) && !receiver.mayHaveSent(sack, sender.maxWindow)
 	acksOld := before(sack, receiver.end-max(sender.maxWindow, minAckLag))
 	dataOld := receiver.maxWindow != 0 && before(s.end, sender.end-receiver.maxWindow)
 	switch {

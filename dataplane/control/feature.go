@@ -19,6 +19,8 @@ type Feature struct {
 	Names map[string]func(*Call) []string
 	// Build, if set, adds the nodes that a configuration needs. Features build in the order listed.
 	Build func(*Build) error
+	// Lasting lists the state that is to survive a restart.
+	Lasting []Lasting
 }
 
 // Command declares one command. Parsing, help, completion and the reference derive from it. It has

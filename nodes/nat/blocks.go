@@ -79,6 +79,7 @@ func (t *translator) addBlock(owner uint32, hash uint64, now int64) bool {
 		return false
 	}
 	sub.newest, sub.blocks = n, sub.blocks+1
+	t.saved.watches.Changed(owner)
 	t.queueIdle(blockID(sub.slot)<<16 | blockID(n)) // static mappings may have all of its ports
 	return true
 }
@@ -139,6 +140,7 @@ func (t *translator) returnBlock(id blockID) bool {
 		link = &a.blocks[*link-1].next
 	}
 	*link, sub.blocks = k.next, sub.blocks-1
+	t.saved.watches.Changed(owner)
 	unclaim(a.blocksTaken[:], int(n-1))
 	t.dismissIfIdle(owner)
 	return true

@@ -142,7 +142,11 @@ func (p *pool) openJournal(b *control.Build) (err error) {
 	case b.StateDir == "":
 		return errors.New("port blocks are logged in the state directory; give `weft run` a --state-dir")
 	}
-	if p.journal, err = journal.Open(b.StateDir, b.Engine, b.Log); err != nil {
+	open := journal.Open
+	if control.Shared[control.Succession](b.Running) != nil {
+		open = journal.Succeed
+	}
+	if p.journal, err = open(b.StateDir, b.Engine, b.Log); err != nil {
 		return fmt.Errorf("cannot log port blocks: %w", err)
 	}
 	b.OnAbort(p.journal.Close)

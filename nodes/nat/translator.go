@@ -20,6 +20,9 @@ type translator struct {
 
 	reviewing bool // flows are being checked against a new pool
 	reviewed  conntrack.ID
+
+	saved      savedBlocks
+	announcing uint32 // subscribers up to this one may have restored blocks that the journal has not heard of
 }
 
 // Release implements [dataplane.State].
@@ -181,5 +184,6 @@ func (t *translator) tick(b *dataplane.Batch) {
 		t.reviewing = t.reviewed != 0
 		b.StayAwake()
 	}
+	t.announce(b)
 	t.returnBlocks(b)
 }

@@ -7,6 +7,7 @@ import (
 
 	"weft/nodes/iface"
 	"weft/vector"
+	"weft/vector/record"
 )
 
 // Limits, and the timers of RFC 4861 §10.
@@ -63,6 +64,7 @@ type cache struct {
 	answered   []int32
 	unresolved int
 	releases   uint32
+	watches    record.Watches
 	mustWake   bool // held packets have something to find out
 }
 
@@ -108,6 +110,7 @@ func (c *cache) remove(index int) {
 	c.active = c.active[:len(c.active)-1]
 	c.enter(e, free, 0)
 	c.slots[index].assign(key{})
+	c.watches.Changed(uint32(index))
 	c.changed()
 }
 
@@ -142,6 +145,7 @@ func (c *cache) learn(link *iface.Link, addr netip.Addr, mac vector.MAC, how evi
 	}
 	e := &c.entries[index]
 	moved := e.mac != mac
+	c.watches.Changed(uint32(index))
 	switch {
 	case e.state == resolving && len(c.answered) < cap(c.answered):
 		c.enter(e, answered, 0)

@@ -21,6 +21,7 @@ func Feature() control.Feature {
 		Name:     "Neighbors",
 		Settings: &Settings{static: map[name]vector.MAC{}},
 		Build:    build,
+		Lasting:  []control.Lasting{lastingNeighbors()},
 		Commands: []control.Command{{
 			Syntax: "set ip neighbor <interface> <address> <mac> [static]",
 			Help:   "Fix the MAC of an IPv4 or IPv6 neighbor. It is never asked for, and never ages.",

@@ -49,10 +49,12 @@ func resolveSpec(d *Directory) dataplane.Spec {
 		New: func(s *dataplane.Setup) (dataplane.Node, error) {
 			n := &resolver{Directory: d}
 			node := dataplane.Node{Process: n.process}
-			if s.Worker == owner {
-				node.Tick, node.Start = n.tick, func() { d.learned.mustWake = true }
+			if s.Worker != owner {
+				return node, nil
 			}
-			return node, nil
+			saved, err := dataplane.Keep(s, savedName, func() (*savedNeighbors, error) { return &savedNeighbors{}, nil })
+			node.Tick, node.Start = n.tick, func() { d.learned.mustWake, saved.Directory = true, d }
+			return node, err
 		},
 	}
 }

@@ -27,6 +27,7 @@ func Feature() control.Feature {
 		Settings: &Settings{},
 		Names:    map[string]func(*control.Call) []string{"state": func(*control.Call) []string { return stateNames() }},
 		Build:    build,
+		Lasting:  []control.Lasting{lastingFlows()},
 		Commands: []control.Command{{
 			Syntax: "set conntrack limit <flows:number>",
 			Help:   "Set the most flows, which the workers share equally. The default is 2,000,000.",

@@ -40,8 +40,17 @@ func (n *Steering) Owner(b *dataplane.Batch, r dataplane.Row) int {
 	} else if flags&vector.Observed != 0 {
 		dst = b.FinalDestination(r)
 	}
+	return n.between(src, dst)
+}
+
+// Subscriber returns the worker that owns the translated flows of an inside address.
+func (n *Steering) Subscriber(inside uint32) int {
+	return int(vector.Scale(n.hasher.Pair(uint64(inside), uint64(inside)), n.workers))
+}
+
+func (n *Steering) between(src, dst []byte) int {
 	x, y := uint64(binary.BigEndian.Uint32(src)), uint64(binary.BigEndian.Uint32(dst))
-	if flags&vector.Six != 0 {
+	if len(src) == 16 {
 		x, y = n.hasher.Address((*[16]byte)(src)), n.hasher.Address((*[16]byte)(dst))
 	} else if n.boundary != nil {
 		from, to := n.inside.Has(uint32(x)), n.inside.Has(uint32(y))

@@ -8,6 +8,7 @@ import (
 	"weft/conntrack"
 	"weft/dataplane"
 	"weft/dataplane/control"
+	"weft/nodes/iface"
 	"weft/nodes/ip"
 	"weft/vector"
 )
@@ -50,6 +51,7 @@ type Tracker struct {
 	// Translator is nil without NAT.
 	Translator Translator
 
+	links   *iface.Links // for their names
 	sweptAt int64
 	unswept int // entries that the sweep is behind by
 }
@@ -70,8 +72,9 @@ func Attach(s *dataplane.Setup, running *control.Running) (*Tracker, dataplane.N
 	table, err := dataplane.Keep(s, fmt.Sprint("flow table of ", limit), func() (*conntrack.Table, error) {
 		return conntrack.NewTable(limit, vector.NewHasher(s.Seed, "flows"), pages)
 	})
-	timeouts := settings.effectiveTimeouts()
+	timeouts, links := settings.effectiveTimeouts(), iface.Running(running)
 	start := func() {
+		t.links = links
 		if t.Translator != nil && demand.Boundary == nil {
 			t.Table.Review(0, t.Table.Limit(), func(conntrack.Binding) bool { return false })
 			t.Translator, t.Table.Unbound = nil, nil

@@ -24,6 +24,8 @@ type Entry struct {
 	Address    netip.Addr `json:"address"`
 	First      uint16     `json:"first_port"`
 	Last       uint16     `json:"last_port"`
+	// Kept is when the latest run that took the block over began, in Unix milliseconds, until it has an end.
+	Kept int64 `json:"kept"`
 	// Interrupted is set if its end was never written, or is torn. End is then when the next run began, if one has.
 	Interrupted bool `json:"-"`
 }
@@ -48,7 +50,7 @@ func Find(ctx context.Context, stateDir string, outside netip.AddrPort, at time.
 		return nil, err
 	}
 	s := search{outside: outside, at: at, needle: []byte(`"address":"` + outside.Addr().String() + `"`)}
-	var run, nextRun time.Time
+	var runs []time.Time // the latest first
 	for _, file := range slices.Backward(files) {
 		if filepath.Ext(file.Name()) != extension {
 			continue
@@ -58,11 +60,11 @@ func Find(ctx context.Context, stateDir string, outside netip.AddrPort, at time.
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
-		if !h.Run.IsZero() && !h.Run.Equal(run) {
-			run, nextRun = h.Run, run
+		if !h.Run.IsZero() && !slices.ContainsFunc(runs, h.Run.Equal) {
+			runs = append(runs, h.Run)
 		}
 		if e := s.latest; e != nil {
-			if e.End == nil && !nextRun.IsZero() {
+			if nextRun := e.runAfter(runs); e.End == nil && !nextRun.IsZero() {
 				if e.Interrupted = true; nextRun.After(e.Start) { // the clock may have gone back
 					e.End = &nextRun
 				}
@@ -74,6 +76,19 @@ func Find(ctx context.Context, stateDir string, outside netip.AddrPort, at time.
 		}
 	}
 	return nil, s.damage
+}
+
+// runAfter returns the start of the first run that did not have the block, if there is one. The runs
+// go back to the one that wrote its line.
+func (e *Entry) runAfter(runs []time.Time) time.Time {
+	last := slices.IndexFunc(runs, func(run time.Time) bool { return run.UnixMilli() == e.Kept })
+	if last < 0 {
+		last = len(runs) - 1
+	}
+	if last <= 0 {
+		return time.Time{}
+	}
+	return runs[last-1]
 }
 
 type search struct {

@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strconv"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -42,6 +43,8 @@ type Record struct {
 	Start, End          int64
 	Subscriber, Address uint32
 	First, Last         uint16
+	// Restored, if set, is when the block was taken over from an earlier run.
+	Restored int64
 }
 
 // Journal is the log, open for workers to push to.
@@ -53,7 +56,16 @@ type Journal struct {
 
 // Open starts a new file in a state directory.
 func Open(stateDir string, engine *dataplane.Engine, log *slog.Logger) (*Journal, error) {
-	w := &writer{dir: filepath.Join(stateDir, folder), run: time.Now(), log: log, open: map[Record]place{}}
+	return newJournal(stateDir, engine, log, false)
+}
+
+// Succeed is like Open, but records wait for as long as the weft that is being replaced has the log.
+func Succeed(stateDir string, engine *dataplane.Engine, log *slog.Logger) (*Journal, error) {
+	return newJournal(stateDir, engine, log, true)
+}
+
+func newJournal(stateDir string, engine *dataplane.Engine, log *slog.Logger, patient bool) (*Journal, error) {
+	w := &writer{dir: filepath.Join(stateDir, folder), log: log, open: map[Record]place{}}
 	if err := os.MkdirAll(w.dir, 0o750); err != nil {
 		return nil, err
 	}
@@ -61,20 +73,33 @@ func Open(stateDir string, engine *dataplane.Engine, log *slog.Logger) (*Journal
 	if w.lock, err = os.Open(w.dir); err != nil {
 		return nil, err
 	}
-	if err = unix.Flock(int(w.lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
-		err = fmt.Errorf("another weft is using %s", w.dir)
-	}
 	j := &Journal{engine: engine, writer: w}
-	if err == nil {
-		err = w.startFile()
-	}
-	if err == nil {
+	if err = w.begin(); err == nil || patient && errors.Is(err, errInUse) {
 		j.Feed, err = dataplane.NewFeed(engine, backlog, w)
 	}
 	if err != nil {
 		return nil, errors.Join(err, w.lock.Close())
 	}
 	return j, nil
+}
+
+var errInUse = errors.New("another weft is using it")
+
+// begin takes the log for this run, unless that has been done.
+func (w *writer) begin() error {
+	if w.current.path != "" {
+		return nil
+	}
+	if err := unix.Flock(int(w.lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
+		return fmt.Errorf("%s: %w", w.dir, errInUse)
+	} else if err != nil {
+		return err
+	}
+	if err := w.past.list(w.dir); err != nil {
+		return err
+	}
+	w.run = time.Now()
+	return w.startFile()
 }
 
 // Close ends every block that is still out. No worker may push any more.
@@ -86,7 +111,7 @@ func (j *Journal) Close() {
 		record.End = max(now, record.Start) + int64(time.Millisecond)
 		w.Take(&record)
 	}
-	if err := cmp.Or(err, w.Flush()); err != nil {
+	if err := cmp.Or(err, w.Flush()); err != nil && !errors.Is(err, errInUse) {
 		w.log.Error("the log of port blocks is incomplete", "cause", err)
 	}
 	_ = w.lock.Close()
@@ -102,6 +127,7 @@ type writer struct {
 	current place // the end of the file that takes new records
 	day     int64 // of those in it
 	open    map[Record]place
+	past    past
 	pending []Record
 	failing bool
 }
@@ -115,7 +141,10 @@ func (w *writer) Take(r *Record) { w.pending = append(w.pending, *r) }
 
 func (w *writer) Flush() error {
 	files := map[string]*os.File{}
-	var err error
+	err := w.begin()
+	if errors.Is(err, errInUse) {
+		return err
+	}
 	for err == nil && len(w.pending) > 0 {
 		if err = w.write(w.pending[0], files); err == nil {
 			w.pending = w.pending[1:]
@@ -132,19 +161,26 @@ func (w *writer) Flush() error {
 }
 
 func (w *writer) write(r Record, files map[string]*os.File) error {
-	if end := r.End; end != 0 {
+	switch end := r.End; {
+	case r.Restored != 0:
+		return w.restore(r, files)
+	case end == 0:
+		return w.add(r, r.Start, files)
+	default:
 		r.End = 0
-		at := w.open[r]
-		at.offset += int64(endAt)
-		if err := writeAt(files, at, fmt.Appendf(nil, "%q", Format(time.Unix(0, end)))); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err // old files may be taken away
+		err := w.fillEnd(r, files, strconv.Quote(Format(time.Unix(0, end))))
+		if err == nil {
+			delete(w.open, r)
 		}
-		delete(w.open, r)
-		return nil
+		return err
 	}
+}
+
+// add writes a block's line.
+func (w *writer) add(r Record, start int64, files map[string]*os.File) error {
 	line := fmt.Appendf(nil, `{"start":%q,"end":%-*s,"subscriber":"%v","address":"%v","first_port":%d,"last_port":%d}`+"\n",
-		Format(time.Unix(0, r.Start)), endWidth, "null", vector.Addr4(r.Subscriber), vector.Addr4(r.Address), r.First, r.Last)
-	day, err := r.Start/int64(24*time.Hour), fs.ErrNotExist
+		Format(time.Unix(0, start)), endWidth, "null", vector.Addr4(r.Subscriber), vector.Addr4(r.Address), r.First, r.Last)
+	day, err := start/int64(24*time.Hour), fs.ErrNotExist
 	if w.day == 0 || day <= w.day {
 		err = writeAt(files, w.current, line)
 	}
