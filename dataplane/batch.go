@@ -36,6 +36,7 @@ func (b *Batch) Append(p *vector.Packet) {
 	}
 	b.Set(Row(b.length), p)
 	b.length++
+	b.resetColumns(p.Buffer)
 }
 
 // Extend adds n rows whose Buffer, Start and End an input node has already written.
@@ -43,6 +44,7 @@ func (b *Batch) Extend(n int, in vector.Interface) {
 	for r := b.length; r < b.length+n; r++ {
 		b.Cut[r], b.Time[r], b.In[r], b.Flags[r] = 0, b.Now, in, 0
 	}
+	b.resetColumns(b.Buffer[b.length : b.length+n]...)
 	b.length += n
 }
 
@@ -79,6 +81,7 @@ func (b *Batch) Emit(edge Edge, length int) *vector.Packet {
 		return nil
 	}
 	p.Time = b.Now
+	b.resetColumns(p.Buffer)
 	*entry = queued{Packet: p, node: x.node, hops: b.depth + 1}
 	x.tally.packets++
 	w.totals.Generated++

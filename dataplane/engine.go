@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"weft/vector"
 )
@@ -37,6 +39,10 @@ type Engine struct {
 	mode     sync.RWMutex // held to change threaded, and shared by visits
 	threaded bool
 	stopping atomic.Bool
+
+	stopWatching func()
+	stuck        atomic.Pointer[error]
+	retiring     sync.WaitGroup
 }
 
 // New makes an engine with an empty graph. Its workers do nothing until they are stepped, by
@@ -104,11 +110,28 @@ func (e *Engine) Publish(p *Plan) {
 	p.previous = nil
 	previous := e.plan.Swap(p)
 	e.VisitAll(func(*Worker) {})
-	if previous.losesNodesTo(p) { // only now can no worker queue anything more for them
-		e.VisitAll((*Worker).disownQueued)
+	retired := make(chan struct{})
+	retire := func() {
+		defer close(retired)
+		previous.handOver(p)
+		if previous.losesPlacesTo(p) { // only now can nothing more be queued for them
+			e.VisitAll((*Worker).disownQueued)
+		}
+		previous.releaseUnless(p)
 	}
-	previous.releaseUnless(p)
+	if !e.Threaded() || !slices.ContainsFunc(previous.instances, func(in *instance) bool { return len(in.slow) > 0 }) {
+		retire()
+		return
+	}
+	e.retiring.Go(retire)
+	select {
+	case <-retired:
+	case <-time.After(slowPatience):
+	}
 }
+
+// slowPatience is how long a change waits for the slow nodes that it replaces.
+const slowPatience = 5 * time.Second
 
 // Settle steps all workers on the calling thread until none has anything to do.
 func (e *Engine) Settle(now int64) {
@@ -124,6 +147,7 @@ func (e *Engine) Settle(now int64) {
 // It must be called once only.
 func (e *Engine) Close() {
 	e.Stop()
+	e.retiring.Wait()
 	e.Publish(emptyPlan(len(e.workers)))
 	e.Settle(0)
 	for _, w := range e.workers {

@@ -8,6 +8,7 @@ func (b *Batch) Enlarge(r Row, length int) bool {
 	p, ok := b.Buffers.Alloc(length)
 	if ok {
 		b.Buffers.Free(b.Buffer[r])
+		b.resetColumns(p.Buffer)
 		b.Buffer[r], b.Start[r], b.End[r] = p.Buffer, p.Start, p.End
 		b.L3[r], b.L4[r] = p.Start+vector.EthernetLen, p.Start+vector.EthernetLen
 	}

@@ -15,6 +15,7 @@ type Graph struct {
 	specs   []Spec
 	hooks   map[Point][]hook
 	members []member
+	edits   []func(*Wiring) error
 }
 
 type hook struct {
@@ -32,6 +33,14 @@ type member struct {
 // Add adds a node.
 func (g *Graph) Add(spec Spec) { g.specs = append(g.specs, spec) }
 
+// Amend changes the nodes that have been added since there were so many, and returns how many there are.
+func (g *Graph) Amend(since int, change func(*Spec)) int {
+	for i := since; i < len(g.specs); i++ {
+		change(&g.specs[i])
+	}
+	return len(g.specs)
+}
+
 // Hook gives every node that dispatches at the point an edge for the key.
 func (g *Graph) Hook(point Point, key uint32, to Target) {
 	if g.hooks == nil {
@@ -47,23 +56,27 @@ func (g *Graph) Join(chain Chain, rank Rank, node string) {
 
 // JoinFor is like Join, but only packets that came in by one of the interfaces visit the node.
 func (g *Graph) JoinFor(chain Chain, rank Rank, node string, interfaces []vector.Interface) {
+	gate := chain.Name + "/" + node
+	g.Add(gateSpec(gate, node, Along(chain, rank), interfaces))
+	g.members = append(g.members, member{chain, rank, node, gate})
+}
+
+func gateSpec(name, node string, others Target, interfaces []vector.Interface) Spec {
 	const bypass, enter Edge = 0, 1
 	var edges vector.PerInterface[Edge]
 	for _, i := range interfaces {
 		*edges.At(i) = enter
 	}
-	gate := chain.Name + "/" + node
-	g.Add(Spec{
-		Name:  gate,
+	return Spec{
+		Name:  name,
 		Help:  "Lets into " + node + " the packets of the interfaces that use it.",
-		Edges: []Target{bypass: Along(chain, rank), enter: To(node)},
+		Edges: []Target{bypass: others, enter: To(node)},
 		New: Stateless(func(b *Batch, rows []Row) {
 			for _, r := range rows {
 				b.Next[r] = *edges.At(b.In[r])
 			}
 		}),
-	})
-	g.members = append(g.members, member{chain, rank, node, gate})
+	}
 }
 
 // vertex is a validated node, with its hooks turned into edges and every edge resolved.
@@ -76,13 +89,17 @@ type vertex struct {
 
 type arc struct {
 	Target
-	to *vertex // for edges that lead to a node
+	to       *vertex // for edges that lead to a node
+	declared Target
+	meant    *vertex // where it led before any edit, unless it was left open
+	id       nodeID  // for queued ones
 }
 
 // validate resolves the graph, or says all that is wrong with it.
-func (g *Graph) validate() ([]*vertex, error) {
-	if len(g.specs) > maxNodes {
-		return nil, fmt.Errorf("a graph has at most %d nodes, not %d", maxNodes, len(g.specs))
+func (g *Graph) validate() (*Wiring, error) {
+	specs := g.specs
+	if len(g.edits) > 0 || slices.ContainsFunc(specs, func(s Spec) bool { return s.loose }) {
+		specs = append(slices.Clip(specs), discardSpec())
 	}
 	var faults []error
 	fault := func(node string, err error) {
@@ -91,8 +108,8 @@ func (g *Graph) validate() ([]*vertex, error) {
 		}
 	}
 	byName := map[string]*vertex{}
-	vertices := make([]*vertex, len(g.specs))
-	for i, spec := range g.specs {
+	vertices := make([]*vertex, len(specs))
+	for i, spec := range specs {
 		vertices[i] = &vertex{Spec: spec, hooks: g.hooks[spec.Dispatch]}
 		if byName[spec.Name] != nil {
 			fault(spec.Name, errors.New("there is another node of this name"))
@@ -117,17 +134,13 @@ func (g *Graph) validate() ([]*vertex, error) {
 	}
 
 	for _, v := range vertices {
-		targets := slices.Clone(v.Edges)
-		for _, h := range v.hooks {
-			targets = append(targets, h.to)
-		}
-		for e, t := range targets {
-			if t.chain != (Chain{}) {
-				t.name = g.successor(t.chain, t.rank)
+		for e, t := range v.targets() {
+			a := arc{Target: t, declared: t}
+			if a.name = g.resolve(t); t.action == pass || t.action == queue {
+				a.to, a.meant = byName[a.name], byName[a.name]
 			}
-			a := arc{Target: t}
-			if t.action == pass || t.action == queue {
-				a.to = byName[t.name]
+			if t.name == onward && v.loose {
+				a.to, a.name = byName[Discard], Discard
 			}
 			if err := v.checkEdge(Edge(e), a); err != nil {
 				fault(v.Name, fmt.Errorf("edge %d %w", e, err))
@@ -135,16 +148,50 @@ func (g *Graph) validate() ([]*vertex, error) {
 			v.edges = append(v.edges, a)
 		}
 	}
-	return vertices, errors.Join(faults...)
+	w := &Wiring{vertices: vertices, byName: byName, position: map[*vertex]int{}, front: map[string]*vertex{}}
+	if len(faults) > 0 || len(g.edits) == 0 {
+		return w, errors.Join(faults...)
+	}
+	for i, v := range reversePostorder(vertices) {
+		w.position[v] = i
+	}
+	for _, edit := range g.edits {
+		if err := edit(w); err != nil {
+			return nil, err
+		}
+	}
+	return w, nil
 }
 
-func (g *Graph) successor(chain Chain, after Rank) string {
+// targets lists a node's own edges, then those of its hooks. What a slow node passes on is queued,
+// and a last edge leads into its own queue.
+func (v *vertex) targets() []Target {
+	targets := slices.Clone(v.Edges)
+	for _, h := range v.hooks {
+		targets = append(targets, h.to)
+	}
+	if v.Slow == 0 {
+		return targets
+	}
+	for i, t := range targets {
+		if t.action == pass {
+			targets[i] = Queued(t)
+		}
+	}
+	return append(targets, Hold())
+}
+
+// resolve returns the name of the node that a target leads to.
+func (g *Graph) resolve(t Target) string {
+	if t.chain == (Chain{}) {
+		return t.name
+	}
 	for _, m := range g.members {
-		if m.chain == chain && m.rank > after {
+		if m.chain == t.chain && m.rank > t.rank {
 			return m.entry
 		}
 	}
-	return chain.End
+	return t.chain.End
 }
 
 func (v *vertex) check() error {
@@ -157,6 +204,10 @@ func (v *vertex) check() error {
 		return errors.New("it has no New function")
 	case len(v.Edges) == 0:
 		return errors.New("it has no edge 0")
+	case v.Slow > PushBack, v.Slow != 0 && v.Kind == Input:
+		return errors.New("it is slow in no known way, or is a slow input")
+	case v.Slow != 0 && slices.ContainsFunc(v.Edges, func(t Target) bool { return t.action == wait || t.action == hold || t.action == sent }):
+		return errors.New("a slow node can only pass on, consume and drop")
 	case edges > math.MaxUint16:
 		return fmt.Errorf("it has %d edges, and at most %d are possible", edges, math.MaxUint16)
 	}

@@ -5,7 +5,7 @@ import "time"
 // ledger is what the engine keeps for one node on one worker. It outlasts plans.
 type ledger struct {
 	effort
-	panics  uint64
+	health  *health
 	faults  [faultKinds]*tally
 	tallies map[string]*tally // by label; workers reach them only through pointers
 }
@@ -32,17 +32,19 @@ const (
 	waitsForNothing
 	hopLimit
 	queueFull
+	takenOut
 	faultKinds
 )
 
 func newLedger() *ledger {
-	l := &ledger{tallies: map[string]*tally{}}
+	l := &ledger{health: &health{}, tallies: map[string]*tally{}}
 	for fault, reason := range [faultKinds]string{
 		panicked:        "node panicked",
 		noSuchEdge:      "node named an edge that it lacks",
 		waitsForNothing: "node made its first row wait",
 		hopLimit:        "too many hops in the graph",
 		queueFull:       "queue full",
+		takenOut:        "node has been taken out",
 	} {
 		l.faults[fault] = l.tally(Drop(reason))
 	}

@@ -35,18 +35,33 @@ type Spec struct {
 	Dispatch Point
 	// Holds is how many packets the node may have waiting on a [Hold] edge, on each worker.
 	Holds int
+	// Slow, if set, makes it a node that may block and allocate. It has a Work function in place of
+	// Process, and a queue of Holds packets on each worker.
+	Slow Overflow
+	// Patient marks an input that loses nothing by waiting, such as a file or a stream socket.
+	Patient bool
+	// Entry marks a node that needs nothing of earlier ones, so that an edit may lead any edge to it.
+	Entry bool
+	// A node that panics [MaxPanics] times is taken out, and its packets are dropped. With FailOpen
+	// they take edge 0 instead. A Vital node is never taken out.
+	FailOpen, Vital bool
 	// Describe, if set, says in a trace what the node decided, given the packet as the node left it.
 	Describe func(*vector.Packet) string
 	// New makes the node for one worker. It runs off the workers, each time the graph is planned,
 	// while the node's predecessor may still be running; lasting state comes from [Keep].
 	New func(*Setup) (Node, error)
+
+	loose bool
 }
 
-// Node is a spec at work on one worker. Its functions must not block or allocate.
+// Node is a spec at work on one worker. Its functions, but for Work, must not block or allocate.
 type Node struct {
 	// Process names an edge in b.Next for each row that is not to take edge 0. Rows come in arrival
-	// order. Every node but an input has it.
+	// order. Every node has it, but for inputs and slow ones.
 	Process func(b *Batch, rows []Row)
+	// Work is given the packets of a slow node one at a time, in order, on a goroutine of its own. It
+	// returns the edge that each takes.
+	Work func(p *vector.Packet, frame []byte) Edge
 	// Poll adds packets to the empty vector. Every input node has it.
 	Poll func(b *Batch)
 	// Tick, if set, is called in every idle round, every 20 µs while packets keep coming, and in the next

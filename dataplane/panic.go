@@ -2,8 +2,6 @@ package dataplane
 
 import (
 	"fmt"
-	"math/bits"
-	"runtime/debug"
 
 	"weft/vector"
 )
@@ -16,7 +14,7 @@ func (w *Worker) guard(s *step, work func(*Worker)) (finished bool) {
 		if finished {
 			return
 		}
-		w.report(fmt.Sprint(recover()))
+		w.report(w.current, fmt.Sprint(recover()))
 		if w.polling {
 			w.receive()
 		}
@@ -26,12 +24,12 @@ func (w *Worker) guard(s *step, work func(*Worker)) (finished bool) {
 	return true
 }
 
-// report logs a node's first panic, and ever fewer of those that follow.
-func (w *Worker) report(cause string) {
-	s := w.current
-	if s.panics++; bits.OnesCount64(s.panics) == 1 {
-		go w.engine.log.Error("node panicked", "node", s.vertex.Name, "worker", w.index, "times", s.panics,
-			"cause", cause, "stack", string(debug.Stack()))
+// leaveOut deals with the rows for a node that has been taken out.
+func (w *Worker) leaveOut(s *step) {
+	if s.vertex.FailOpen {
+		w.dispatch(s)
+	} else {
+		w.dropRows(s.faults[takenOut], &w.selection)
 	}
 }
 

@@ -4,8 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math"
+	"maps"
 	"runtime/debug"
+	"slices"
 
 	"weft/vector"
 )
@@ -13,20 +14,12 @@ import (
 // Plan is a validated graph with one instance for each worker.
 type Plan struct {
 	slots     []slot
-	ids       map[string]nodeID
+	places    map[address]place
+	columns   map[stateKey]column
 	instances []*instance
 	log       *slog.Logger
 	previous  *Plan // until this one is published or discarded
 }
-
-// nodeID names a node in a queue. It stays the same from plan to plan.
-type nodeID uint16
-
-const (
-	noNode nodeID = math.MaxUint16
-	// maxNodes leaves ids for two plans that have no node in common.
-	maxNodes = math.MaxUint16 / 2
-)
 
 // instance is one worker's part of a plan.
 type instance struct {
@@ -35,9 +28,11 @@ type instance struct {
 	byID    []*step  // without the inputs, which cannot be given rows
 	inputs  []*step
 	tickers []*step
+	slow    []*step
+	columns []column
 	wakeOn  []int
 	ledgers map[string]*ledger
-	states  map[string]State
+	states  map[stateKey]State
 }
 
 // step is a slot of the running order, on one worker.
@@ -47,6 +42,8 @@ type step struct {
 	pending vector.Mask
 	exits   []exit
 	held    *Queue // nil unless the node declares room
+	slow    *slowQueue
+	ahead   []*step // of an input, the slow nodes that its packets can reach
 	index   int
 	loops   *step // the node to go back to, if this step is the end of its loop
 	vertex  *vertex
@@ -64,94 +61,89 @@ type exit struct {
 // Plan validates a graph, initialises its nodes and orders them. Nothing that runs is touched. The
 // plan must be published or discarded before the next is made.
 func (e *Engine) Plan(g *Graph) (*Plan, error) {
-	vertices, err := g.validate()
+	wiring, err := g.validate()
 	if err != nil {
 		return nil, err
 	}
-	p := &Plan{previous: e.plan.Load(), slots: order(vertices), log: e.log}
-	p.number(vertices)
+	p := &Plan{previous: e.plan.Load(), slots: order(wiring.vertices), columns: map[stateKey]column{}, log: e.log}
+	if err := p.number(g, wiring); err != nil {
+		return nil, err
+	}
 	for _, w := range e.workers {
 		if err := p.instantiate(w); err != nil {
 			p.Discard()
 			return nil, err
 		}
 	}
+	for _, in := range p.instances {
+		in.columns = slices.Collect(maps.Values(p.columns))
+	}
 	return p, nil
-}
-
-// number keeps each node's id, and gives new nodes ids that rows still in a queue cannot carry.
-func (p *Plan) number(vertices []*vertex) {
-	taken := map[nodeID]bool{}
-	for _, id := range p.previous.ids {
-		taken[id] = true
-	}
-	p.ids = map[string]nodeID{}
-	var next nodeID
-	for _, v := range vertices {
-		id, known := p.previous.ids[v.Name]
-		if !known {
-			for taken[next] {
-				next++
-			}
-			id, taken[next] = next, true
-		}
-		v.id, p.ids[v.Name] = id, id
-	}
-}
-
-// losesNodesTo reports whether any of the plan's nodes is missing from the next.
-func (p *Plan) losesNodesTo(next *Plan) bool {
-	for name := range p.ids {
-		if _, stays := next.ids[name]; !stays {
-			return true
-		}
-	}
-	return false
 }
 
 func (p *Plan) instantiate(w *Worker) error {
 	previous := p.previous.instances[w.index]
 	in := newInstance(len(p.slots))
-	in.byID = make([]*step, len(p.ids)+len(p.previous.ids)+len(previous.byID))
 	p.instances = append(p.instances, in)
-	loopEnds := map[*vertex]*step{}
-	highest := 0
+	steps, loopEnds := map[*vertex]*step{}, map[*vertex]*step{}
 	for i, slot := range p.slots {
 		s := &in.steps[i]
 		s.index, s.vertex = i, slot.vertex
 		if slot.endsLoop {
-			s.loops, loopEnds[slot.vertex] = in.byID[slot.id], s
+			s.loops, loopEnds[slot.vertex] = steps[slot.vertex], s
 			continue
 		}
-		if highest = max(highest, int(slot.id)+1); slot.Kind != Input {
-			in.byID[slot.id] = s
-		}
+		steps[slot.vertex] = s
 		if s.ledger = previous.ledgers[slot.Name]; s.ledger == nil {
 			s.ledger = newLedger()
-		}
-		if old := previous.node(slot.id); old != nil && old.vertex.Holds == slot.Holds {
-			s.held = old.held
-		} else if slot.Holds > 0 {
-			s.held = NewQueue(slot.Holds)
+			if w.index > 0 {
+				s.health = p.instances[0].ledgers[slot.Name].health
+			}
 		}
 		in.ledgers[slot.Name] = s.ledger
-		setup := &Setup{Worker: w.index, Workers: len(w.engine.workers), Seed: w.engine.seed,
-			worker: w, vertex: slot.vertex, previous: previous.states, states: in.states}
-		if err := in.start(s, setup); err != nil {
+		err := in.makeRoom(w, s, previous.node(slot.id))
+		if err == nil {
+			err = in.start(s, &Setup{Worker: w.index, Workers: len(w.engine.workers), Seed: w.engine.seed,
+				worker: w, plan: p, vertex: slot.vertex, previous: previous.states, states: in.states})
+		}
+		if err != nil {
 			return fmt.Errorf("node %q: %w", slot.Name, err)
 		}
 	}
-	in.byID = in.byID[:highest]
+	for _, place := range p.places {
+		if in.byID = append(in.byID, make([]*step, max(int(place.id)+1-len(in.byID), 0))...); place.at.Kind != Input {
+			in.byID[place.id] = steps[place.at]
+		}
+	}
 	for s := range in.nodes {
-		in.wire(s, loopEnds)
+		s.wire(steps, loopEnds)
+	}
+	for _, s := range in.inputs {
+		s.ahead = in.slowAhead(s.vertex)
 	}
 	return nil
+}
+
+// makeRoom gives a node the queue that it declares, which is its predecessor's if that is alike.
+func (in *instance) makeRoom(w *Worker, s, old *step) (err error) {
+	switch v := s.vertex; {
+	case old != nil && old.vertex.Holds == v.Holds && (old.slow == nil) == (v.Slow == 0):
+		s.held, s.slow = old.held, old.slow
+	case v.Slow != 0:
+		s.slow, err = newSlowQueue(w, s)
+	case v.Holds > 0:
+		s.held = NewQueue(v.Holds)
+	}
+	if s.slow != nil {
+		in.slow = append(in.slow, s)
+	}
+	return err
 }
 
 func newInstance(steps int) *instance {
 	return &instance{
 		steps: make([]step, steps), ready: make([]uint64, (steps+63)/64),
-		ledgers: map[string]*ledger{}, states: map[string]State{},
+		ledgers: map[string]*ledger{}, states: map[stateKey]State{},
 	}
 }
 
@@ -167,6 +159,14 @@ func (in *instance) start(s *step, setup *Setup) (err error) {
 	switch input := s.vertex.Kind == Input; {
 	case input && s.Poll == nil:
 		return errors.New("an input node needs a Poll function")
+	case s.slow != nil && s.Work == nil:
+		return errors.New("a slow node needs a Work function")
+	case s.slow != nil:
+		s.Process = func(b *Batch, rows []Row) {
+			for _, r := range rows {
+				b.Next[r] = Edge(len(s.exits) - 1)
+			}
+		}
 	case !input && s.Process == nil:
 		return errors.New("it needs a Process function")
 	case input:
@@ -179,19 +179,19 @@ func (in *instance) start(s *step, setup *Setup) (err error) {
 	return nil
 }
 
-func (in *instance) wire(s *step, loopEnds map[*vertex]*step) {
+func (s *step) wire(steps, loopEnds map[*vertex]*step) {
 	for _, a := range s.vertex.edges {
 		x := exit{action: a.action, tally: s.tally(a.Target)}
 		switch a.action {
 		case pass:
-			x.to = in.byID[a.to.id]
+			x.to = steps[a.to]
 			if x.back = x.to.index <= s.index; x.back {
 				x.to = loopEnds[a.to]
 			}
 		case wait:
 			x.to = loopEnds[s.vertex]
 		case queue:
-			x.node = a.to.id
+			x.node = a.id
 		default:
 		}
 		s.exits = append(s.exits, x)
@@ -216,14 +216,23 @@ func (in *instance) nodes(yield func(*step) bool) {
 }
 
 // Discard releases what was made for a plan that will not be published.
-func (p *Plan) Discard() { p.releaseUnless(p.previous) }
+func (p *Plan) Discard() {
+	for _, in := range p.instances {
+		for _, s := range in.slow {
+			if s.slow.step.Load() == s { // it was made for this plan
+				s.slow.close()
+			}
+		}
+	}
+	p.releaseUnless(p.previous)
+}
 
 // releaseUnless releases the state that the other plan does not share.
 func (p *Plan) releaseUnless(other *Plan) {
 	for i, in := range p.instances {
 		for key, state := range in.states {
 			if _, shared := other.instances[i].states[key]; !shared {
-				p.release(key, state)
+				p.release(key.name, state)
 			}
 		}
 	}

@@ -51,6 +51,10 @@ func (w *Worker) process(s *step) {
 		if w.tracer != nil {
 			w.tracer.enter(w, rows)
 		}
+		if s.health.out.Load() {
+			w.leaveOut(s)
+			return
+		}
 		began := s.begin()
 		s.Process(b, rows)
 		s.end(began, len(rows))
@@ -98,6 +102,9 @@ func (w *Worker) commonExit(s *step, rows []Row) *exit {
 
 func (w *Worker) poll() {
 	b, s := &w.batch, w.current
+	if s.health.out.Load() {
+		return
+	}
 	clear(b.Next[:b.limit])
 	began := s.begin()
 	w.polling = true
@@ -188,8 +195,13 @@ func (w *Worker) enqueue(s *step, x *exit, r Row) bool {
 	b, q := &w.batch, s.held
 	if x.action == queue {
 		owner := int(b.owner[r]) % len(w.inbox)
+		if s.slow != nil { // it has failed open
+			owner = w.index
+		}
 		q = w.engine.workers[owner].inbox[w.index]
 		w.handed |= 1 << owner
+	} else if s.slow != nil && int(s.slow.tail-s.slow.head) < s.slow.size {
+		q = s.slow.Queue
 	} else if !s.canHold() {
 		return false
 	}

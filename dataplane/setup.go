@@ -1,8 +1,8 @@
 package dataplane
 
 import (
-	"fmt"
 	"iter"
+	"reflect"
 )
 
 // Setup is what a spec's New function is told.
@@ -12,8 +12,9 @@ type Setup struct {
 	Seed    [32]byte // the same on all workers; secret in a daemon, fixed in a replay
 
 	worker           *Worker
+	plan             *Plan
 	vertex           *vertex
-	previous, states map[string]State
+	previous, states map[stateKey]State
 }
 
 // Hooks yields the key and the edge of each hook at the node's [Spec.Dispatch] point.
@@ -36,34 +37,37 @@ type State interface {
 	Release()
 }
 
+// stateKey has the type too, since a newer build of a plugin cannot use what the older one kept.
+type stateKey struct {
+	name string
+	kind reflect.Type
+}
+
 // Collected can be embedded in a [State] that has nothing to release.
 type Collected struct{}
 
 // Release does nothing.
 func (Collected) Release() {}
 
-// Keep returns the worker's state of the given name, and creates it if there is none. Nodes that
-// give the same name share it. The worker may be using it, so New must not look inside.
+// Keep returns the worker's state of the given name and type, and creates it if there is none. Nodes
+// that give the same share it. The worker may be using it, so New must not look inside.
 func Keep[S State](s *Setup, name string, create func() (S, error)) (kept S, err error) {
-	state := s.states[name]
+	key := stateKey{name, reflect.TypeFor[S]()}
+	state := s.states[key]
 	if state == nil {
-		state = s.previous[name]
+		state = s.previous[key]
 	}
 	if state == nil {
 		if state, err = create(); err != nil {
 			return kept, err
 		}
 	}
-	s.states[name] = state
-	kept, ok := state.(S)
-	if !ok {
-		return kept, fmt.Errorf("state %q is already a %T", name, state)
-	}
-	return kept, nil
+	s.states[key] = state
+	return state.(S), nil
 }
 
 // Kept returns the state of the given name, if the worker has it. It is for use during a visit.
 func Kept[S State](w *Worker, name string) (kept S, ok bool) {
-	kept, ok = w.instance.states[name].(S)
+	kept, ok = w.instance.states[stateKey{name, reflect.TypeFor[S]()}].(S)
 	return kept, ok
 }

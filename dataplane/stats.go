@@ -1,6 +1,7 @@
 package dataplane
 
 import (
+	"fmt"
 	"slices"
 	"time"
 )
@@ -29,12 +30,56 @@ func (e *Engine) Totals() (sum Totals) {
 			sum.Held += uint64(q.Len())
 		}
 		for s := range w.instance.nodes {
-			if s.held != nil {
-				sum.Held += uint64(s.held.tail - s.held.head)
-			}
+			sum.Held += uint64(s.holding())
 		}
 	})
 	return sum
+}
+
+func (s *step) holding() int {
+	switch {
+	case s.held != nil:
+		return int(s.held.tail - s.held.head)
+	case s.slow != nil:
+		return int(s.slow.tail - s.slow.head)
+	}
+	return 0
+}
+
+// QueueStats describes one queue of packets.
+type QueueStats struct {
+	Name   string `json:"name"`
+	Worker int    `json:"worker"`
+	Depth  int    `json:"depth"`
+	Size   int    `json:"size"`
+	Policy string `json:"policy"`
+}
+
+// Queues describes those of nodes, and those between workers.
+func (e *Engine) Queues() (queues []QueueStats) {
+	for i := range e.workers {
+		var in *instance
+		var depths []int
+		e.Visit(i, func(w *Worker) {
+			in = w.instance
+			for s := range in.nodes {
+				if s.vertex.Holds > 0 {
+					depths = append(depths, s.holding())
+				}
+			}
+		})
+		for s := range in.nodes {
+			if v := s.vertex; v.Holds > 0 {
+				queues, depths = append(queues, QueueStats{v.Name, i, depths[0], v.Holds, max(v.Slow, DropAndCount).String()}), depths[1:]
+			}
+		}
+		for from, q := range e.workers[i].inbox {
+			if from != i {
+				queues = append(queues, QueueStats{fmt.Sprint("from worker ", from), i, q.Len(), handoffSize, DropAndCount.String()})
+			}
+		}
+	}
+	return queues
 }
 
 // Cached returns the number of ordinary buffers in the workers' stocks.
@@ -49,6 +94,8 @@ type NodeStats struct {
 	Kind           Kind
 	Calls, Packets uint64
 	Edges          []EdgeStats
+	// TakenOut is set if it has panicked too often.
+	TakenOut bool
 
 	timed        time.Duration
 	timedPackets uint64
@@ -111,7 +158,7 @@ func (s *step) counted() (tallies []*tally) {
 }
 
 func describe(s *step) NodeStats {
-	n := NodeStats{Name: s.vertex.Name, Help: s.vertex.Help, Kind: s.vertex.Kind}
+	n := NodeStats{Name: s.vertex.Name, Help: s.vertex.Help, Kind: s.vertex.Kind, TakenOut: s.health.out.Load()}
 	for _, t := range s.counted() {
 		n.Edges = append(n.Edges, EdgeStats{Label: t.label, Reason: t.reason, Declared: !slices.Contains(s.faults[:], t)})
 	}

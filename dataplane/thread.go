@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -38,6 +39,9 @@ func (e *Engine) Start(cpus []int) error {
 func (e *Engine) launch(cpus []int) (err error) {
 	e.threaded = true
 	e.stopping.Store(false)
+	stop := make(chan struct{})
+	e.stopWatching = sync.OnceFunc(func() { close(stop) })
+	e.threads.Go(func() { e.watch(stop) })
 	for _, w := range e.workers {
 		pinned := make(chan error)
 		e.threads.Go(func() {
@@ -71,6 +75,9 @@ func (e *Engine) Stop() {
 
 func (e *Engine) halt() {
 	e.stopping.Store(true)
+	if e.threaded {
+		e.stopWatching()
+	}
 	for _, w := range e.workers {
 		w.bell.Ring()
 	}
@@ -79,10 +86,14 @@ func (e *Engine) halt() {
 }
 
 func (w *Worker) loop() {
-	var lastBusy time.Duration
+	var lastBusy, lastBeat time.Duration
 	for drowsy := false; !w.engine.stopping.Load(); {
 		elapsed := time.Since(epoch)
 		busy := w.Step(epoch.UnixNano() + int64(elapsed))
+		if elapsed-lastBeat > longestSleep/2 {
+			lastBeat = elapsed
+			w.beats.Add(1)
+		}
 		if v := w.mail.Load(); v != nil {
 			w.receiveVisit(v)
 			busy = true

@@ -71,7 +71,7 @@ func (e *Engine) StartTrace(node string, packets int) error {
 	if packets < 1 || packets > MaxTraced {
 		return fmt.Errorf("a trace follows 1 to %d packets, not %d", MaxTraced, packets)
 	}
-	if _, ok := e.plan.Load().ids[node]; node != "" && !ok {
+	if _, ok := e.plan.Load().places[addressOf(node)]; node != "" && !ok {
 		return fmt.Errorf("there is no node %q in the graph", node)
 	}
 	shared := &trace{node: node, base: traceID(e.traces.Add(1) << 16), wanted: uint32(packets)}

@@ -44,5 +44,6 @@ func (w *Worker) receiveVisit(v *visit) {
 		}
 	}()
 	w.adopt()
+	w.current = nil
 	v.do(w)
 }

@@ -46,6 +46,8 @@ type Worker struct {
 	_        cacheLine
 	mail     atomic.Pointer[visit]
 	visiting sync.Mutex
+	beats    atomic.Uint32 // goes up while the worker is well
+	progress progress      // the watchdog's own
 	bell     *Bell
 }
 
@@ -62,8 +64,13 @@ func (w *Worker) Step(now int64) (busy bool) {
 		}
 	}
 	for _, s := range w.instance.inputs {
-		w.batch.length, w.batch.depth = 0, 0
-		w.guard(s, (*Worker).poll)
+		if w.batch.length, w.batch.depth = 0, 0; len(s.ahead) == 0 {
+			w.guard(s, (*Worker).poll)
+		} else if limit, room := w.batch.limit, w.leeway(s); room > 0 {
+			w.batch.limit = min(limit, room)
+			w.guard(s, (*Worker).poll)
+			w.batch.limit = limit
+		}
 		w.finish()
 	}
 	// A busy round is followed by another, so timers need not take their share of each.
@@ -75,6 +82,9 @@ func (w *Worker) Step(now int64) (busy bool) {
 		w.ticking = w.busy
 		w.finish()
 		w.busy = w.busy || received
+	}
+	for _, s := range w.instance.slow {
+		w.collect(s.slow)
 	}
 	return w.busy
 }
@@ -89,6 +99,9 @@ func (w *Worker) adopt() {
 		if heir := next.node(s.vertex.id); s.held != nil && (heir == nil || heir.held != s.held) {
 			w.bequeath(s.held, heir)
 		}
+	}
+	for _, s := range next.slow {
+		s.slow.step.Store(s)
 	}
 	w.instance = next
 	for s := range next.nodes {
@@ -156,7 +169,8 @@ func (w *Worker) load(q *Queue) bool {
 			w.dropOrphan(&entry.Packet)
 			continue
 		}
-		b.Append(&entry.Packet)
+		b.Set(r, &entry.Packet)
+		b.length++
 		b.hops[r], b.depth = entry.hops, max(b.depth, entry.hops)
 		if w.tracer != nil {
 			w.tracer.resume(r, entry.trace)
@@ -193,8 +207,9 @@ func (w *Worker) publishHandoffs() {
 }
 
 func (w *Worker) tick() {
-	w.batch.depth = 0
-	w.current.Tick(&w.batch)
+	if w.batch.depth = 0; !w.current.health.out.Load() {
+		w.current.Tick(&w.batch)
+	}
 }
 
 // Inject calls do as if it were the named node's Tick, so that it can emit packets, and runs them

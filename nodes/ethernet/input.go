@@ -43,6 +43,7 @@ func inputSpec(links *iface.Links) dataplane.Spec {
 			noInterface: dataplane.Drop("frame belongs to no interface"),
 		},
 		Dispatch: Types,
+		Entry:    true,
 		New:      func(s *dataplane.Setup) (dataplane.Node, error) { return newInput(s, links) },
 	}
 }

@@ -46,6 +46,7 @@ func outputSpec(link *Link) dataplane.Spec {
 	return dataplane.Spec{
 		Name:  link.Name + "-output",
 		Help:  "Brings packets to a worker that has a queue on the interface's device.",
+		Entry: true,
 		Edges: []dataplane.Target{transmit: tx, viaOtherWorker: dataplane.Queued(tx), down: dataplane.Drop("interface is down")},
 		New: func(s *dataplane.Setup) (dataplane.Node, error) {
 			edge := viaOtherWorker
