@@ -4,7 +4,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"weft/cli/command"
+	"weft/dataplane"
 	"weft/dataplane/control"
+	"weft/nodes/capture"
 )
 
 func checkCommand(features Features) *cobra.Command {
@@ -14,11 +16,8 @@ func checkCommand(features Features) *cobra.Command {
 		Short: "Validate a configuration, without privileges or devices",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(c *cobra.Command, args []string) error {
-			language, err := control.NewLanguage(features())
+			err := offline(&capture.Replay{}, features(), dataplane.Options{}, "", func(s *control.System) error { return withScript(args[0], s.Load) })
 			if err != nil {
-				return err
-			}
-			if err := withScript(args[0], language.Check); err != nil {
 				return err
 			}
 			return output(c, asJSON).Print(command.Done())

@@ -45,8 +45,5 @@ func joinWords(words []string) string {
 	if len(words) == 1 {
 		return words[0]
 	}
-	for i, word := range words {
-		words[i] = command.Quote(word)
-	}
-	return strings.Join(words, " ")
+	return command.Join(words)
 }

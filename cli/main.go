@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"weft/cli/command"
+	"weft/cli/socket"
 	"weft/dataplane/control"
 )
 
@@ -68,7 +69,7 @@ func withScript(path string, use func(control.Script) error) error {
 	if err != nil {
 		return err
 	}
-	return use(control.Script{Name: path, Text: file, Dir: dir})
+	return use(control.Script{Name: path, Text: file, Dir: dir, Who: socket.UserName(os.Getuid())})
 }
 
 func addJSONFlag(c *cobra.Command, asJSON *bool) {

@@ -40,6 +40,9 @@ func referToCommands(out *bufio.Writer, language *control.Language) {
 		for _, c := range f.Commands {
 			fmt.Fprintf(out, "\n    %s\n\n%s\n", command.Usage(c.Syntax), c.Help)
 		}
+		for _, t := range f.Nodes {
+			fmt.Fprintf(out, "\n    graph add <name> %s\n\n%s\n", command.Usage(t.Syntax), t.Help)
+		}
 	}
 	out.WriteString("\n## Values\n\n| Kind | Form |\n|---|---|\n")
 	for _, t := range command.Types() {

@@ -2,14 +2,11 @@ package cli
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -41,7 +38,8 @@ func replayCommand(features Features) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return r.run(untilSignal(), features(), config, output(c, r.asJSON))
+			return offline(&r.Replay, features(), dataplane.Options{Workers: r.workers, VectorSize: r.vectorSize}, r.stateDir,
+				func(s *control.System) error { return r.run(untilSignal(), s, config, output(c, r.asJSON)) })
 		},
 	}
 	f := c.Flags()
@@ -92,21 +90,7 @@ func bindings(flag string, values []string) (list []capture.Binding, err error) 
 	return list, nil
 }
 
-func (r *replay) run(ctx context.Context, features []control.Feature, config string, out control.Output) (err error) {
-	pool, err := vector.NewPrivatePool(dataplane.SpillSize + (r.workers+1)*vector.CacheSize)
-	if err != nil {
-		return err
-	}
-	system, err := control.NewSystem(slices.Insert(features, 0, r.Feature()),
-		dataplane.Options{Pool: pool, Workers: r.workers, VectorSize: r.vectorSize})
-	if err != nil {
-		return err
-	}
-	if system.StateDir = r.stateDir; r.stateDir == "" { // it is made only if a feature needs it
-		system.StateDir = filepath.Join(os.TempDir(), "weft-replay-"+rand.Text())
-		defer func() { _ = os.RemoveAll(system.StateDir) }()
-	}
-	defer func() { err = errors.Join(err, system.Close()) }()
+func (r *replay) run(ctx context.Context, system *control.System, config string, out control.Output) error {
 	if err := r.configure(ctx, system, config); err != nil {
 		return err
 	}

@@ -31,7 +31,7 @@ func runCommand(features Features) *cobra.Command {
 	c := &cobra.Command{
 		Use:   "run [CONFIG]",
 		Short: "Run the daemon, in the foreground",
-		Long: "Run the daemon, in the foreground, until SIGTERM or SIGINT.\n" +
+		Long: "Run the daemon, in the foreground, until SIGTERM or SIGINT. SIGHUP applies CONFIG again.\n" +
 			"AF_XDP interfaces need CAP_NET_RAW, CAP_NET_ADMIN, CAP_BPF and CAP_IPC_LOCK.",
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(c *cobra.Command, args []string) error {
@@ -54,7 +54,9 @@ func runCommand(features Features) *cobra.Command {
 
 func (d *daemon) run(features []control.Feature, config []string) (err error) {
 	ctx, log := untilSignal(), slog.New(slog.NewTextHandler(os.Stderr, nil))
-	signal.Ignore(syscall.SIGHUP, syscall.SIGPIPE) // neither a lost terminal nor a lost log may stop the traffic
+	signal.Ignore(syscall.SIGPIPE) // a lost log must not stop the traffic
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
 	cpus, err := placeWorkers(d.workers, d.cpus, log)
 	if err != nil {
 		return err
@@ -84,11 +86,15 @@ func (d *daemon) run(features []control.Feature, config []string) (err error) {
 		return err
 	}
 	for _, path := range config {
-		err := withScript(path, func(s control.Script) error { return system.Execute(ctx, s, control.Output{Writer: io.Discard}) })
+		err := withScript(path, func(s control.Script) error {
+			system.StartupFile, system.StartupDir = s.Name, s.Dir
+			return system.Execute(ctx, s, control.Output{Writer: io.Discard})
+		})
 		if err != nil {
 			return err
 		}
 	}
+	go reloadOn(ctx, hangups, system, log)
 	log.Info("running", "socket", d.socket, "cpus", cpus)
 	return listener.Serve(ctx, system, log)
 }

@@ -17,6 +17,9 @@ type Setup struct {
 	previous, states map[stateKey]State
 }
 
+// Name returns the name of the node.
+func (s *Setup) Name() string { return s.vertex.Name }
+
 // Hooks yields the key and the edge of each hook at the node's [Spec.Dispatch] point.
 func (s *Setup) Hooks() iter.Seq2[uint32, Edge] {
 	return func(yield func(uint32, Edge) bool) {

@@ -82,6 +82,14 @@ func (e *Engine) Queues() (queues []QueueStats) {
 	return queues
 }
 
+// Nodes returns the names of the nodes, in running order.
+func (e *Engine) Nodes() (names []string) {
+	for s := range e.plan.Load().instances[0].nodes {
+		names = append(names, s.vertex.Name)
+	}
+	return names
+}
+
 // Cached returns the number of ordinary buffers in the workers' stocks.
 func (e *Engine) Cached() (n int) {
 	e.VisitAll(func(w *Worker) { n += w.batch.Buffers.Len() })

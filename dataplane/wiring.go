@@ -23,6 +23,9 @@ func (g *Graph) AddLoose(spec Spec) {
 	g.Add(spec)
 }
 
+// Loose reports whether the node was added by [Graph.AddLoose].
+func (s *Spec) Loose() bool { return s.loose }
+
 // Edit has the wiring changed, once every feature has had its say.
 func (g *Graph) Edit(edit func(*Wiring) error) { g.edits = append(g.edits, edit) }
 

@@ -6,9 +6,11 @@ import (
 	"weft/nodes/afxdp"
 	"weft/nodes/capture"
 	"weft/nodes/checksum"
+	"weft/nodes/config"
 	"weft/nodes/ethernet"
 	"weft/nodes/firewall"
 	"weft/nodes/forward"
+	"weft/nodes/graph"
 	"weft/nodes/icmp"
 	"weft/nodes/iface"
 	"weft/nodes/inspect"
@@ -25,7 +27,7 @@ import (
 // Features returns the features for one system, in the order in which they are built and in which
 // their settings are printed.
 func Features() []control.Feature {
-	return []control.Feature{
+	features := []control.Feature{
 		memif.Feature(),
 		iface.Feature(),
 		afxdp.Feature(),
@@ -40,8 +42,14 @@ func Features() []control.Feature {
 		sets.Feature(),
 		firewall.Feature(),
 		monitor.Feature(),
+		graph.Feature(),
 		track.Feature(),
 		reassembly.Feature(),
 		inspect.Feature(),
+		config.Feature(),
 	}
+	for i := range features {
+		features[i].Core = true
+	}
+	return features
 }

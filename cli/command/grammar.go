@@ -45,7 +45,7 @@ func (g *Grammar) Match(words []string, args *Args) (command int, err error) {
 	}
 	m := matcher{words: words, args: args}
 	for _, command := range g.byVerb[strings.ToLower(words[0])] {
-		args.values = args.values[:0]
+		args.values, args.rest = args.values[:0], nil
 		if end, ok := m.sequence(g.commands[command], 0, false); ok && end == len(words) {
 			return command, nil
 		}

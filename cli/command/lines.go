@@ -55,6 +55,15 @@ func Quote(word string) string {
 	return word
 }
 
+// Join undoes [Split].
+func Join(words []string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		quoted[i] = Quote(word)
+	}
+	return strings.Join(quoted, " ")
+}
+
 // Printable replaces whatever in a message could drive a terminal, save line ends.
 func Printable(text string) string {
 	return strings.Map(func(c rune) rune {

@@ -1,6 +1,9 @@
 package command
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // matcher matches words against terms, greedily and without going back into a finished group.
 type matcher struct {
@@ -19,7 +22,10 @@ func (m *matcher) sequence(terms []term, at int, nested bool) (end int, ok bool)
 		case t.branches != nil:
 			at, ok = m.alternatives(t.branches, at)
 		case t.slot != nil:
-			at, ok = at+1, m.value(t, at)
+			if ok = m.value(t, at); ok && t.slot.Name == "words" {
+				m.args.rest, at = slices.Clone(m.words[at:]), len(m.words)-1
+			}
+			at++
 		default:
 			at, ok = at+1, m.keyword(t, at, nested)
 		}

@@ -35,6 +35,9 @@ func (v *Value) Addr() netip.Addr { return v.Prefix.Addr() }
 // Number returns the number that was given.
 func (v *Value) Number() int { return int(v.Low) }
 
+// Duration returns the time span that was given.
+func (v *Value) Duration() time.Duration { return time.Duration(v.Low) * time.Millisecond }
+
 // Within returns the number that was given, or an error if it is outside the bounds.
 func (v *Value) Within(low, high int) (int, error) {
 	if v.Number() < low || v.Number() > high {
@@ -62,6 +65,8 @@ func Types() []Type {
 		{"number", "a whole number", parseNumber},
 		{"ports", "a port, or a range such as 1024-65535", parsePorts},
 		{"time", "a time such as 2027-01-02T15:04:05Z, or with an offset such as +01:00", parseTime},
+		{"duration", "a time span such as 90s or 5m, or a number of seconds", parseDuration},
+		{"words", "the rest of the line", func(string, *Value) error { return nil }},
 		{"word", "any word, in double quotes if it has spaces", parseWord},
 		{"file", "a path, in double quotes if it has spaces", parseWord},
 	}
@@ -177,6 +182,20 @@ func FormatPorts(low, high uint16) string {
 	return fmt.Sprint(low, "-", high)
 }
 
+func parseDuration(word string, v *Value) error {
+	if _, err := strconv.Atoi(word); err == nil {
+		word += "s"
+	}
+	d, err := time.ParseDuration(strings.ToLower(word))
+	if err != nil {
+		return errMismatch
+	} else if d < time.Millisecond || d > 1000*time.Hour {
+		return errors.New("a time span is from 1ms to 1000h")
+	}
+	v.Low = uint32(d.Milliseconds())
+	return nil
+}
+
 func parseTime(word string, v *Value) (err error) {
 	word = strings.ToUpper(strings.Replace(word, " ", "T", 1))
 	if v.Time, err = time.Parse(time.RFC3339, word); err == nil {
@@ -189,7 +208,13 @@ func parseTime(word string, v *Value) (err error) {
 }
 
 // Args is what a line gave for the values and keywords of a syntax.
-type Args struct{ values []Value }
+type Args struct {
+	values []Value
+	rest   []string
+}
+
+// Rest returns the words of a value of the type "words".
+func (a *Args) Rest() []string { return a.rest }
 
 // Get returns the named value, or nil if the line left it out.
 func (a *Args) Get(name string) *Value {
@@ -220,4 +245,4 @@ func (a *Args) Has(keyword string) bool {
 }
 
 // Clone returns a copy that outlasts the next match.
-func (a *Args) Clone() *Args { return &Args{append([]Value(nil), a.values...)} }
+func (a *Args) Clone() *Args { return &Args{append([]Value(nil), a.values...), a.rest} }

@@ -30,6 +30,7 @@ func (l *Listener) Serve(ctx context.Context, system *control.System, log *slog.
 	server := &http.Server{
 		Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,
 		BaseContext: func(net.Listener) context.Context { return ctx },
+		ConnContext: withPeer,
 		ErrorLog:    slog.NewLogLogger(log.Handler(), slog.LevelError),
 	}
 	context.AfterFunc(ctx, func() { _ = server.Close() })
@@ -50,6 +51,7 @@ func execute(system *control.System, w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Trailer", errorTrailer)
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 	script := control.Script{Name: query.Get("name"), Text: bytes.NewReader(text), Dir: query.Get("dir")}
+	script.Who, _ = r.Context().Value(peerKey{}).(string)
 	switch err := system.Execute(r.Context(), script, control.Output{Writer: answer, JSON: query.Has("json")}); {
 	case err == nil:
 	case answer.begun:

@@ -27,7 +27,10 @@ type Settings interface {
 type Sealer interface{ Seal() error }
 
 // Config is a whole configuration.
-type Config struct{ parts []Settings }
+type Config struct {
+	language *Language
+	parts    []Settings // by feature; nil for one that has none
+}
 
 // Read returns the settings of type S, which must not be changed.
 func Read[S Settings](c *Config) S {
@@ -45,12 +48,14 @@ func find[S Settings](c *Config) (settings S, index int) {
 }
 
 // All yields every feature's settings.
-func (c *Config) All() iter.Seq[Settings] { return slices.Values(c.parts) }
+func (c *Config) All() iter.Seq[Settings] {
+	return slices.Values(slices.DeleteFunc(slices.Clone(c.parts), func(part Settings) bool { return part == nil }))
+}
 
 // Write prints a script that loads to this configuration.
 func (c *Config) Write(w io.Writer) error {
 	out := bufio.NewWriterSize(w, 64<<10)
-	for _, part := range c.parts {
+	for part := range c.All() {
 		part.Write(c, out)
 	}
 	return out.Flush()
@@ -62,39 +67,45 @@ type Tx struct {
 	// Position is that of the command being run, for errors that can only be found later.
 	Position Position
 
-	dir    string
-	edited map[int]Position // the parts that are copies, with the command that last asked for each
-}
+	// Replaces is the running configuration, if this is a whole new one. Whatever both have should keep its identity.
+	Replaces *Config
 
-func newTx(base *Config, dir string) *Tx {
-	return &Tx{Config: &Config{slices.Clone(base.parts)}, dir: dir, edited: map[int]Position{}}
+	dir    string
+	edited map[string]Position // by feature, the parts that are copies, with the command that last asked for each
+	run    func(name string, text io.Reader)
 }
 
 // Edit returns the settings of type S, to be changed.
 func Edit[S Settings](tx *Tx) S {
 	settings, i := find[S](tx.Config)
-	if _, copied := tx.edited[i]; !copied {
+	name := tx.language.features[i].Name
+	if _, copied := tx.edited[name]; !copied {
 		tx.parts[i] = settings.Clone()
 	}
-	tx.edited[i] = tx.Position
-	return Read[S](tx.Config)
+	tx.edited[name] = tx.Position
+	return tx.parts[i].(S)
 }
 
 // Path makes a path that the user gave absolute, from the directory where they gave it.
-func (tx *Tx) Path(name string) string {
+func (tx *Tx) Path(name string) string { return Path(tx.dir, name) }
+
+// Path makes a path absolute, from a directory.
+func Path(dir, name string) string {
 	if filepath.IsAbs(name) {
 		return filepath.Clean(name)
 	}
-	return filepath.Join(tx.dir, name)
+	return filepath.Join(dir, name)
 }
 
 // Open opens a file that the user named, to be read during the transaction.
-func (tx *Tx) Open(name string) (*os.File, error) {
-	// A pipe or a device could block every other change.
-	if info, err := os.Stat(tx.Path(name)); err == nil && !info.Mode().IsRegular() {
+func (tx *Tx) Open(name string) (*os.File, error) { return Open(tx.dir, name) }
+
+// Open opens a regular file. A pipe or a device could block every other change.
+func Open(dir, name string) (*os.File, error) {
+	if info, err := os.Stat(Path(dir, name)); err == nil && !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s is not a regular file", command.Quote(name))
 	}
-	return os.Open(tx.Path(name))
+	return os.Open(Path(dir, name))
 }
 
 // Position is a line of a script. It is zero for a command that was typed.

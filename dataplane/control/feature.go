@@ -21,6 +21,12 @@ type Feature struct {
 	Build func(*Build) error
 	// Lasting lists the state that is to survive a restart.
 	Lasting []Lasting
+	// Nodes are the types of node that it offers to `graph add`.
+	Nodes []NodeType
+	// Last puts it after all features that lack it, even those that are added later.
+	Last bool
+	// Core marks weft's own features, which cannot be replaced and whose nodes are [dataplane.Spec.Vital].
+	Core bool
 }
 
 // Command declares one command. Parsing, help, completion and the reference derive from it. It has
@@ -32,6 +38,8 @@ type Command struct {
 	Change func(*Tx, *command.Args) error
 	// Run looks at the running system, or acts on it in a way that is not configuration.
 	Run func(*Call, *command.Args) (command.Result, error)
+	// Aloof marks a Run that visits no worker, and so works even while one is stuck.
+	Aloof bool
 }
 
 // Call is what a command's Run is given.
@@ -39,4 +47,6 @@ type Call struct {
 	*Running
 	Context context.Context
 	System  *System
+	// Who gave the command, and Dir is where their relative paths start.
+	Who, Dir string
 }

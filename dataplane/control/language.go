@@ -1,20 +1,12 @@
 package control
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 
 	"weft/cli/command"
-)
-
-const (
-	maxErrors   = 100
-	maxNesting  = 16
-	maxIncludes = 10000
-	maxActions  = 100000
 )
 
 // Language is the commands of a list of features.
@@ -23,6 +15,10 @@ type Language struct {
 	commands []Command
 	grammar  command.Grammar
 	empty    *Config
+
+	types       []NodeType
+	typeGrammar command.Grammar
+	original    *Language // before any [Tx.Extend]
 }
 
 // execCommand is the first command of every language. It is run as it is read.
@@ -32,17 +28,26 @@ func execCommand() Command {
 
 // NewLanguage collects the features' commands.
 func NewLanguage(features []Feature) (*Language, error) {
-	l := &Language{features: features, commands: []Command{execCommand()}, empty: &Config{}}
-	for _, f := range features {
+	l := &Language{commands: []Command{execCommand()}}
+	l.empty, l.original = &Config{language: l}, l
+	for _, last := range []bool{false, true} {
+		l.features = append(l.features, slices.DeleteFunc(slices.Clone(features), func(f Feature) bool { return f.Last != last })...)
+	}
+	for i, f := range l.features {
+		if f.Name != "" && l.index(f.Name) != i {
+			return nil, fmt.Errorf("there are two features named %s", f.Name)
+		}
+		for _, t := range f.Nodes {
+			if err := l.typeGrammar.Add(t.Syntax, t.Help); err != nil || t.Make == nil {
+				return nil, fmt.Errorf("feature %s: %w", f.Name, cmp.Or(err, fmt.Errorf("node type %q needs Make", t.Syntax)))
+			}
+		}
 		for _, c := range f.Commands {
 			if (c.Change == nil) == (c.Run == nil) {
 				return nil, fmt.Errorf("feature %s: command %q needs either Change or Run", f.Name, c.Syntax)
 			}
 		}
-		l.commands = append(l.commands, f.Commands...)
-		if f.Settings != nil {
-			l.empty.parts = append(l.empty.parts, f.Settings)
-		}
+		l.commands, l.types, l.empty.parts = append(l.commands, f.Commands...), append(l.types, f.Nodes...), append(l.empty.parts, f.Settings)
 	}
 	for _, c := range l.commands {
 		if err := l.grammar.Add(c.Syntax, c.Help); err != nil {
@@ -50,6 +55,10 @@ func NewLanguage(features []Feature) (*Language, error) {
 		}
 	}
 	return l, nil
+}
+
+func (l *Language) index(name string) int {
+	return slices.IndexFunc(l.features, func(f Feature) bool { return f.Name == name })
 }
 
 // Features returns the features, after one that stands for the language itself.
@@ -64,13 +73,8 @@ type Script struct {
 	Text io.Reader
 	// Dir is where relative paths start.
 	Dir string
-}
-
-// Check reports every error in a script, as if it were a daemon's whole configuration. It touches
-// no device.
-func (l *Language) Check(script Script) error {
-	_, err := l.read(script, func() *Config { return l.empty })
-	return err
+	// Who gave it, for the history.
+	Who string
 }
 
 // Spell reports whether a line is a well-formed command, without running it.
@@ -80,108 +84,4 @@ func (l *Language) Spell(line string) error {
 		_, err = l.grammar.Match(words, &command.Args{})
 	}
 	return err
-}
-
-// reading is a script being turned into a new configuration and a list of other things to do.
-type reading struct {
-	*Language
-	dir      string
-	base     func() *Config
-	tx       *Tx // nil until the first change
-	actions  []action
-	faults   []error
-	open     []os.FileInfo // the files being read, outermost first
-	includes int
-	words    []string
-	args     command.Args
-}
-
-type action struct {
-	command  *Command
-	args     *command.Args
-	position Position
-}
-
-// read runs a script's changes on a copy of the configuration, which it asks for only if needed.
-func (l *Language) read(script Script, base func() *Config) (*reading, error) {
-	r := &reading{Language: l, dir: script.Dir, base: base}
-	r.script(script.Name, script.Text)
-	if r.tx != nil && len(r.faults) < maxErrors {
-		for i, part := range r.tx.parts {
-			position, edited := r.tx.edited[i]
-			if sealer, ok := part.(Sealer); ok && edited {
-				r.fault(position.orWrap(contain(sealer.Seal)))
-			}
-		}
-	}
-	if len(r.faults) >= maxErrors {
-		r.faults = append(r.faults, fmt.Errorf("stopped after %d errors", len(r.faults)))
-	}
-	return r, errors.Join(r.faults...)
-}
-
-func (r *reading) fault(err error) {
-	if err != nil {
-		r.faults = append(r.faults, err)
-	}
-}
-
-func (r *reading) script(name string, text io.Reader) {
-	for lines := command.NewLines(text); len(r.faults) < maxErrors; {
-		line, err := lines.Next()
-		position := Position{name, lines.Number}
-		if err != nil {
-			if !errors.Is(err, io.EOF) {
-				r.fault(position.Wrap(err))
-			}
-			return
-		}
-		r.fault(position.Wrap(r.line(line, position)))
-	}
-}
-
-func (r *reading) line(line string, position Position) (err error) {
-	if r.words, err = command.Split(r.words[:0], line); len(r.words) == 0 {
-		return err
-	}
-	number, err := r.grammar.Match(r.words, &r.args)
-	if err != nil {
-		return err
-	}
-	switch c := &r.commands[number]; {
-	case c.Change != nil:
-		if r.tx == nil {
-			r.tx = newTx(r.base(), r.dir)
-		}
-		r.tx.Position = position
-		return contain(func() error { return c.Change(r.tx, &r.args) })
-	case c.Run == nil:
-		return r.include(r.args.Text("file"))
-	case len(r.actions) == maxActions:
-		return fmt.Errorf("a script may have at most %d commands that are not configuration", maxActions)
-	default:
-		r.actions = append(r.actions, action{c, r.args.Clone(), position})
-		return nil
-	}
-}
-
-func (r *reading) include(name string) error {
-	file, err := (&Tx{dir: r.dir}).Open(name)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	info, err := file.Stat()
-	switch r.includes++; {
-	case err != nil:
-		return err
-	case slices.ContainsFunc(r.open, func(open os.FileInfo) bool { return os.SameFile(open, info) }):
-		return fmt.Errorf("%s runs itself", command.Quote(name))
-	case len(r.open) == maxNesting || r.includes > maxIncludes:
-		return fmt.Errorf("a script may run at most %d files, %d deep", maxIncludes, maxNesting)
-	}
-	r.open = append(r.open, info)
-	r.script(name, file)
-	r.open = r.open[:len(r.open)-1]
-	return nil
 }

@@ -72,14 +72,14 @@ func TestLongScriptsAreBounded(t *testing.T) {
 	r.wantError(strings.Repeat("show\n", maxActions+1), "conf:100001: a script may have at most 100000 commands that are not configuration")
 }
 
-func TestCheckStartsFromNothingAndBuildsNothing(t *testing.T) {
+func TestCandidateStartsFromNothingAndBuildsNothing(t *testing.T) {
 	r := newRig(t)
 	for text, want := range map[string]string{
 		"add old\nshow fail-run": "<nil>",
 		"add fail-seal":          "conf:1: here or earlier: trouble in seal",
 		"add panic-command":      "conf:1: " + bug + "trouble in command",
 	} {
-		if err := r.Language().Check(Script{Name: "conf", Text: strings.NewReader(text)}); fmt.Sprint(err) != want {
+		if _, err := r.Candidate(Script{Name: "conf", Text: strings.NewReader(text)}); fmt.Sprint(err) != want {
 			t.Errorf("%q gave %v, want %s", text, err, want)
 		}
 	}

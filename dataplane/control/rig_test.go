@@ -142,7 +142,7 @@ func newRig(t *testing.T) *rig {
 // run executes a script called "conf".
 func (r *rig) run(text string) (string, error) {
 	var out strings.Builder
-	err := r.Execute(r.t.Context(), Script{"conf", strings.NewReader(text), r.dir}, Output{Writer: &out})
+	err := r.Execute(r.t.Context(), Script{Name: "conf", Text: strings.NewReader(text), Dir: r.dir}, Output{Writer: &out})
 	return out.String(), err
 }
 

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"weft/cli/command"
 	"weft/dataplane"
@@ -23,8 +24,11 @@ type System struct {
 	// StateDir is where features keep what must outlast the process. Whoever runs the system may set
 	// it before the first command.
 	StateDir string
+	// StartupFile is the configuration that it began with, if any, and StartupDir where relative paths started.
+	StartupFile, StartupDir string
 
-	language   *Language
+	history    atomic.Pointer[[]Revision]
+	language   *Language // that it began with
 	options    dataplane.Options
 	running    atomic.Pointer[Running]
 	changing   sync.Mutex
@@ -45,6 +49,7 @@ func NewSystem(features []Feature, options dataplane.Options) (*System, error) {
 	}
 	s := &System{Engine: engine, language: language, options: options}
 	s.running.Store(&Running{Config: language.empty})
+	s.history.Store(&[]Revision{{Time: time.Now().UTC(), Who: "weft", What: "start", Config: language.empty}})
 	if err := s.commit(language.empty); err != nil {
 		s.logPanic(err)
 		engine.Close()
@@ -57,7 +62,7 @@ func NewSystem(features []Feature, options dataplane.Options) (*System, error) {
 func (s *System) Running() *Running { return s.running.Load() }
 
 // Language returns the commands that the system takes.
-func (s *System) Language() *Language { return s.language }
+func (s *System) Language() *Language { return s.Running().Config.language }
 
 // Output says where the results of a script go.
 type Output struct {
@@ -86,7 +91,12 @@ func (s *System) Execute(ctx context.Context, script Script, out Output) (err er
 	}
 	for _, a := range r.actions {
 		err := contain(func() error { // printing too, since a result may be made as it is written
-			result, err := a.command.Run(s.call(ctx), a.args)
+			if err := s.Engine.Stuck(); err != nil && !a.command.Aloof {
+				return err
+			}
+			call := s.call(ctx)
+			call.Who, call.Dir = script.Who, script.Dir
+			result, err := a.command.Run(call, a.args)
 			if err != nil {
 				return err
 			}
@@ -100,6 +110,13 @@ func (s *System) Execute(ctx context.Context, script Script, out Output) (err er
 		}
 	}
 	return nil
+}
+
+// Load is like Execute, but passes over the commands that are not configuration.
+func (s *System) Load(script Script) error {
+	_, err := s.transact(script)
+	s.logPanic(err)
+	return err
 }
 
 // Configure runs commands whose results are of no interest.
@@ -120,21 +137,28 @@ func (s *System) transact(script Script) (*reading, error) {
 			s.changing.Unlock()
 		}
 	}()
-	r, err := s.language.read(script, func() *Config {
+	var before uint64
+	r := &reading{language: s.Language(), dir: script.Dir, base: func() (*Config, error) {
 		s.changing.Lock()
-		locked = true
-		return s.Running().Config
-	})
-	if err != nil || r.tx == nil {
+		locked, before = true, allocated()
+		return s.Running().Config, s.Unconfirmed()
+	}}
+	if err := r.read(script); err != nil || r.tx == nil {
 		return r, err
 	}
-	return r, r.tx.Position.orWrap(s.commit(r.tx.Config))
+	what := fmt.Sprintf("%.200s", r.first)
+	if r.changes > 1 {
+		what = fmt.Sprint(r.changes, " commands from ", cmp.Or(script.Name, r.tx.Position.File))
+	}
+	return r, r.tx.Position.orWrap(s.revise(Revision{Config: r.tx.Config, Who: script.Who, What: what, bytes: allocated() - before}))
 }
 
 // commit builds a configuration and publishes it, or undoes all that it did.
 func (s *System) commit(config *Config) error {
 	if s.closed {
 		return errors.New("weft is shutting down")
+	} else if err := s.Engine.Stuck(); err != nil {
+		return err
 	}
 	b := &Build{
 		Running:  &Running{Config: config, products: map[reflect.Type]product{}},
@@ -146,18 +170,23 @@ func (s *System) commit(config *Config) error {
 			s.surely(undo)
 		}
 	}()
-	for _, f := range s.language.features {
+	nodes := 0
+	for _, f := range config.language.features {
 		if f.Build != nil {
 			if err := contain(func() error { return f.Build(b) }); err != nil {
 				return err
 			}
 		}
+		nodes = b.Graph.Amend(nodes, func(spec *dataplane.Spec) { spec.Vital = spec.Vital || f.Core && !spec.Loose() })
 	}
 	plan, err := s.Engine.Plan(b.Graph)
 	if err != nil {
 		return err
 	}
 	s.Engine.Publish(plan)
+	if config.language != b.Previous.Config.language { // the code of a faulty node may be new
+		s.Engine.Revive(func(*dataplane.Spec) bool { return true })
+	}
 	s.running.Store(b.Running)
 	done := b.done
 	b.Previous, b.Graph, b.undo, b.done = nil, nil, nil, nil // a node that kept b must not keep the past
@@ -184,6 +213,9 @@ func (s *System) refresh() {
 
 // Close stops the workers, gives the devices back and returns every buffer to the pool.
 func (s *System) Close() error {
+	if err := s.Engine.Stuck(); err != nil {
+		return err
+	}
 	s.changing.Lock()
 	defer s.changing.Unlock()
 	if s.closed {
@@ -198,9 +230,10 @@ func (s *System) Close() error {
 
 // Suggest returns all that can follow the words, with the names that exist for each value.
 func (s *System) Suggest(ctx context.Context, words []string) ([]command.Suggestion, error) {
-	suggestions, err := s.language.grammar.Suggest(words)
+	language := s.Language()
+	suggestions, err := language.grammar.Suggest(words)
 	for _, value := range suggestions {
-		for _, f := range s.language.features {
+		for _, f := range language.features {
 			names := f.Names[value.Value]
 			if names == nil {
 				names = f.Names[value.Type]

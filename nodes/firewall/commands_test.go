@@ -67,7 +67,7 @@ func TestRulesThatOnlyDenyNeedADefault(t *testing.T) {
 		"firewall add deny\nfirewall add permit":             false,
 		"firewall add deny\nfirewall default forward permit": false,
 	} {
-		if err := r.Language().Check(control.Script{Text: strings.NewReader(rules)}); (err != nil) != refused {
+		if _, err := r.Candidate(control.Script{Text: strings.NewReader(rules)}); (err != nil) != refused {
 			t.Errorf("%q gave %v", rules, err)
 		}
 	}

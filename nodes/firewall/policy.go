@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"weft/dataplane"
+	"weft/dataplane/control"
 	"weft/nodes/sets"
 	"weft/nodes/track"
 	"weft/vector"
@@ -57,19 +58,7 @@ func newRuleset(s *Settings, previous *ruleset, workers int) *ruleset {
 	}
 	p.classifier, p.rules = newClassifier(boxes), append(p.rules, &rule{name: "new from outside", action: deny})
 
-	counted := map[*rule]hits{}
-	for i, r := range previous.rules {
-		counted[r] = previous.hits[i]
-	}
-	for _, r := range p.rules {
-		if counted[r] == nil {
-			counted[r] = make(hits, workers)
-		}
-		p.hits = append(p.hits, counted[r])
-	}
-	if len(previous.hits) > 0 { // the implied rules go on counting
-		copy(p.hits[len(s.rules):], previous.hits[len(previous.settings.rules):])
-	}
+	p.carryCounts(previous, workers)
 	for worker := range workers {
 		outcomes := make([]outcome, len(p.rules))
 		for i, r := range p.rules {
@@ -78,6 +67,35 @@ func newRuleset(s *Settings, previous *ruleset, workers int) *ruleset {
 		p.outcomes = append(p.outcomes, outcomes)
 	}
 	return p
+}
+
+// carryCounts has rules go on counting: those that stay, and those that an apply or a rollback has made anew.
+func (p *ruleset) carryCounts(previous *ruleset, workers int) {
+	unnamed := func(r rule) rule {
+		r.name, r.serial, r.position = "", 0, control.Position{}
+		return r
+	}
+	places, alike := map[*rule]int{}, map[rule][]hits{}
+	for i, r := range p.rules {
+		places[r] = i
+	}
+	p.hits = make([]hits, len(p.rules))
+	for i, r := range previous.rules {
+		if previous.implied(i) {
+			p.hits[i-len(previous.rules)+len(p.rules)] = previous.hits[i]
+		} else if at, stays := places[r]; stays {
+			p.hits[at] = previous.hits[i]
+		} else if p.settings.parent != previous.settings.self {
+			alike[unnamed(*r)] = append(alike[unnamed(*r)], previous.hits[i])
+		}
+	}
+	for i, r := range p.rules {
+		if old := alike[unnamed(*r)]; p.hits[i] == nil && len(old) > 0 {
+			p.hits[i], alike[unnamed(*r)] = old[0], old[1:]
+		} else if p.hits[i] == nil {
+			p.hits[i] = make(hits, workers)
+		}
+	}
 }
 
 // outcome is all that most packets need of their rule, packed close.

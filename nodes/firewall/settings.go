@@ -113,11 +113,13 @@ type Settings struct {
 	draft   *draft // stands in for rules during a transaction
 	unnamed int
 	added   int
+
+	self, parent *byte // tell an edit of other settings from a whole replacement
 }
 
 // Clone implements [control.Settings].
 func (s *Settings) Clone() control.Settings {
-	return &Settings{draft: newDraft(s.rules), defaults: s.defaults, unnamed: s.unnamed, added: s.added}
+	return &Settings{draft: newDraft(s.rules), defaults: s.defaults, unnamed: s.unnamed, added: s.added, self: new(byte), parent: s.self}
 }
 
 // all yields the rules, during a transaction too.

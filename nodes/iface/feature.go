@@ -21,7 +21,7 @@ const (
 func Feature() control.Feature {
 	return control.Feature{
 		Name:     "Interfaces",
-		Settings: &Settings{},
+		Settings: &Settings{numbering: &numbering{}},
 		Build:    build,
 		Names:    map[string]func(*control.Call) []string{"interface": names},
 		Commands: []control.Command{{

@@ -34,10 +34,15 @@ type Interface struct {
 
 // Settings is all interfaces.
 type Settings struct {
-	list    []*Interface // in order of creation
-	byName  map[string]*Interface
-	byID    map[vector.Interface]*Interface
-	claims  map[string]string // the interface that holds each
+	list   []*Interface // in order of creation
+	byName map[string]*Interface
+	byID   map[vector.Interface]*Interface
+	claims map[string]string // the interface that holds each
+	*numbering
+}
+
+// numbering is shared by all revisions, so that not even a rollback has a number given out again.
+type numbering struct {
 	created int
 	lastID  vector.Interface
 }
@@ -52,7 +57,7 @@ type User interface {
 func (s *Settings) Clone() control.Settings {
 	clone := &Settings{
 		byName: map[string]*Interface{}, byID: map[vector.Interface]*Interface{}, claims: map[string]string{},
-		created: s.created, lastID: s.lastID,
+		numbering: s.numbering,
 	}
 	maps.Copy(clone.claims, s.claims)
 	for _, i := range s.list {
@@ -132,13 +137,28 @@ func Create(tx *control.Tx, name string, driver Driver) error {
 	for _, claim := range driver.Claims() {
 		s.claims[claim] = name
 	}
+	s.add(s.number(&Interface{Name: name, Driver: driver, position: tx.Position}, tx.Replaces))
+	return nil
+}
+
+// number gives an interface the identity that its name has in a configuration being replaced, or a new one.
+func (s *Settings) number(i *Interface, replaced *control.Config) *Interface {
+	old := &Settings{}
+	if replaced != nil {
+		old = control.Read[*Settings](replaced)
+	}
+	if same := old.byName[i.Name]; same != nil && s.byID[same.ID] == nil {
+		i.ID, i.serial = same.ID, same.serial
+		return i
+	}
 	// Numbers go round, so that a packet or flow of a deleted interface is not taken for a new one's.
-	for s.lastID = s.lastID%(Nowhere-1) + 1; s.byID[s.lastID] != nil; {
+	for tried := 0; i.ID == 0 || s.byID[i.ID] != nil || old.byID[i.ID] != nil && tried < int(Nowhere); tried++ {
 		s.lastID = s.lastID%(Nowhere-1) + 1
+		i.ID = s.lastID
 	}
 	s.created++
-	s.add(&Interface{ID: s.lastID, Name: name, Driver: driver, serial: s.created, position: tx.Position})
-	return nil
+	i.serial = s.created
+	return i
 }
 
 func remove(tx *control.Tx, i *Interface) error {

@@ -3,9 +3,7 @@
 package inspect
 
 import (
-	"io"
 	"slices"
-	"strings"
 
 	"weft/cli/command"
 	"weft/dataplane"
@@ -15,14 +13,13 @@ import (
 // Feature returns the feature.
 func Feature() control.Feature {
 	return control.Feature{
-		Name:  "Looking",
-		Names: map[string]func(*control.Call) []string{"node": nodeNames},
+		Name: "Looking",
 		Commands: []control.Command{
-			{Syntax: "show config", Help: "Print a file that loads to the running configuration.", Run: showConfig},
 			{Syntax: "show runtime", Help: "List the nodes that have had packets, with their mean cost.", Run: showRuntime},
 			{Syntax: "show errors", Help: "Count dropped packets by node and reason.", Run: showErrors},
 			{Syntax: "show graph", Help: "List the nodes in running order, and where each can send packets.", Run: showGraph},
 			{Syntax: "show buffers", Help: "Count buffers. Those in use are with a device, or held by a node.", Run: showBuffers},
+			{Syntax: "show queues", Help: "List the queues of nodes and between workers, and how full each is.", Run: showQueues},
 			{Syntax: "show packets", Help: "Account for every packet: received and generated equal the rest.", Run: showPackets},
 			{Syntax: "clear runtime", Help: "Zero the nodes' counters.", Run: clearing((*dataplane.Engine).ClearRuntime)},
 			{Syntax: "clear errors", Help: "Zero the counts of drops.", Run: clearing((*dataplane.Engine).ClearDrops)},
@@ -44,21 +41,8 @@ func clearing(do func(*dataplane.Engine)) func(*control.Call, *command.Args) (co
 	}
 }
 
-func nodeNames(c *control.Call) (names []string) {
-	for _, node := range c.System.Engine.Stats() {
-		names = append(names, node.Name)
-	}
-	return names
-}
-
-func showConfig(c *control.Call, _ *command.Args) (command.Result, error) {
-	return command.Result{Text: c.Config.Write, JSON: func(w io.Writer) error {
-		var script strings.Builder
-		if err := c.Config.Write(&script); err != nil {
-			return err
-		}
-		return command.Table(strings.FieldsFuncSeq(script.String(), func(c rune) bool { return c == '\n' })).JSON(w)
-	}}, nil
+func showQueues(c *control.Call, _ *command.Args) (command.Result, error) {
+	return command.Table(slices.Values(c.System.Engine.Queues())), nil
 }
 
 func showRuntime(c *control.Call, _ *command.Args) (command.Result, error) {
@@ -99,13 +83,17 @@ func showGraph(c *control.Call, _ *command.Args) (command.Result, error) {
 	type row struct {
 		Node  string   `json:"node"`
 		Kind  string   `json:"kind"`
+		State string   `json:"state"`
 		Next  []string `json:"next"`
 		Drops []string `json:"drops" table:"-"`
 		Help  string   `json:"help"  table:"-"`
 	}
 	var rows []row
 	for _, n := range c.System.Engine.Stats() {
-		r := row{Node: n.Name, Kind: n.Kind.String(), Help: n.Help, Next: []string{}, Drops: []string{}}
+		r := row{Node: n.Name, Kind: n.Kind.String(), State: "running", Help: n.Help, Next: []string{}, Drops: []string{}}
+		if n.TakenOut {
+			r.State = "taken-out"
+		}
 		for _, e := range n.Edges {
 			if e.Reason == "" {
 				r.Next = append(r.Next, e.Label)

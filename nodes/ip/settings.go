@@ -48,6 +48,11 @@ func (s *Settings) Clone() control.Settings {
 	}
 }
 
+// HidesSame implements [control.Hider].
+func (s *Settings) HidesSame(other control.Settings) bool {
+	return maps.Equal(s.claimed, other.(*Settings).claimed)
+}
+
 // Seal implements [control.Sealer].
 func (s *Settings) Seal() error {
 	if s.readdressed {

@@ -16,7 +16,7 @@ import (
 const nodeName = "reassembly"
 
 // Feature returns the feature. It must be listed after those that call [track.Need].
-func Feature() control.Feature { return control.Feature{Name: "Reassembly", Build: build} }
+func Feature() control.Feature { return control.Feature{Name: "Reassembly", Last: true, Build: build} }
 
 func build(b *control.Build) error {
 	onward := ip.Onward(ip.RankFinishChecksum)

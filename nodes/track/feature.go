@@ -16,7 +16,7 @@ import (
 	"weft/vector"
 )
 
-// Feature returns the feature. It must be listed after those that call [Need].
+// Feature returns the feature. It comes last, after those that call [Need].
 func Feature() control.Feature {
 	var classes []string
 	for _, class := range timeoutClasses() {
@@ -28,6 +28,7 @@ func Feature() control.Feature {
 		Names:    map[string]func(*control.Call) []string{"state": func(*control.Call) []string { return stateNames() }},
 		Build:    build,
 		Lasting:  []control.Lasting{lastingFlows()},
+		Last:     true,
 		Commands: []control.Command{{
 			Syntax: "set conntrack limit <flows:number>",
 			Help:   "Set the most flows, which the workers share equally. The default is 2,000,000.",
