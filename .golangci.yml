@@ -84,6 +84,8 @@ linters:
             - {pkg: weft/bpf, desc: cli knows no node's internals}
   exclusions:
     rules:
+      - linters: [unused]
+        text: "const asm[A-Z]" # only assembly uses these
       # Closing what was only read, or a test's own resources, has nothing to report.
       - linters: [errcheck]
         source: "defer .*Close\\("

@@ -40,9 +40,10 @@ func newFrame(kind packetKind, src, dst netip.AddrPort) (f frame) {
 		flags, headerLen, etherType = vector.Six, vector.IP6Len, vector.TypeIP6
 	}
 	proto, length, sumAt := uint8(vector.ProtoTCP), vector.TCPLen, vector.TCPChecksum
-	if kind == udp {
+	switch kind {
+	case udp:
 		proto, length, sumAt = vector.ProtoUDP, vector.UDPLen, vector.UDPChecksum
-	} else if kind == icmp {
+	case icmp:
 		proto, length, sumAt = vector.ICMPProto(flags), vector.ICMPLen, vector.ICMPChecksum
 	}
 	if kind < syn {

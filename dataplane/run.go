@@ -193,16 +193,16 @@ func (w *Worker) leaveOneByOne(s *step, x *exit, rows *vector.Mask) {
 
 func (w *Worker) enqueue(s *step, x *exit, r Row) bool {
 	b, q := &w.batch, s.held
-	if x.action == queue {
+	switch {
+	case x.action == queue && s.slow != nil: // it has failed open
+		q = w.spill
+	case x.action == queue:
 		owner := int(b.owner[r]) % len(w.inbox)
-		if s.slow != nil { // it has failed open
-			owner = w.index
-		}
 		q = w.engine.workers[owner].inbox[w.index]
 		w.handed |= 1 << owner
-	} else if s.slow != nil && int(s.slow.tail-s.slow.head) < s.slow.size {
+	case s.slow != nil && s.holding() < s.slow.size:
 		q = s.slow.Queue
-	} else if !s.canHold() {
+	case !s.canHold():
 		return false
 	}
 	entry := q.reserve()

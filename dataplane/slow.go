@@ -161,7 +161,7 @@ func (p *Plan) handOver(next *Plan) {
 			q := s.slow
 			if heir := next.instances[i].node(s.vertex.id); heir != nil && heir.slow == q {
 				q.working.Lock()   // for the call in progress
-				q.working.Unlock() //nolint:gocritic,staticcheck // waiting is the point
+				q.working.Unlock() //nolint:staticcheck // waiting is the point
 				continue
 			}
 			q.close()

@@ -106,7 +106,7 @@ func (c *child) try(ctx context.Context, t generator.Trial, meanwhile func(conte
 		return o, c.explain(err)
 	case o.Wrong > 0 || o.Lost() < 0:
 		return o, fmt.Errorf("of %d packets, %d came back right and %d wrong", o.Offered, o.Received, o.Wrong)
-	case t.Open && !finished && !(t.Strict && o.Refused > 0):
+	case t.Open && !finished && (!t.Strict || o.Refused == 0):
 		return o, fmt.Errorf("the control plane's work took more than %v", t.Duration)
 	}
 	return o, failure
