@@ -75,14 +75,14 @@ func TestTheClockStandsStillInAStall(t *testing.T) {
 }
 
 func TestPercentiles(t *testing.T) {
-	for _, unit := range []time.Duration{1, time.Microsecond, time.Second} {
+	for _, unit := range []int{1, 1e3, 1e9} {
 		var h histogram
-		for i := range time.Duration(10_000) {
-			h.add((i + 1) * unit)
+		for i := range 10_000 {
+			h.add(time.Duration((i + 1) * unit))
 		}
 		l := h.latency()
-		for want, got := range map[time.Duration]time.Duration{5000: l.P50, 9900: l.P99, 9990: l.P999, 10_000: l.Max} {
-			if want *= unit; got < want || got > want+want/64 {
+		for rank, got := range map[int]time.Duration{5000: l.P50, 9900: l.P99, 9990: l.P999, 10_000: l.Max} {
+			if want := time.Duration(rank * unit); got < want || got > want+want/64 {
 				t.Errorf("got %v, want %v", got, want)
 			}
 		}
