@@ -46,6 +46,11 @@ func Load(queues int) (p *Program, err error) {
 	p.sockets, err = ebpf.NewMap(&ebpf.MapSpec{
 		Name: "weft_sockets", Type: ebpf.XSKMap, KeySize: 4, ValueSize: 4, MaxEntries: uint32(queues),
 	})
+	return p.load(err)
+}
+
+// load loads the instructions for the program's map, unless there has been an error already.
+func (p *Program) load(err error) (*Program, error) {
 	if err == nil {
 		p.code, err = ebpf.NewProgram(&ebpf.ProgramSpec{Name: "weft", Type: ebpf.XDP, Instructions: instructions(p.sockets)})
 	}

@@ -76,7 +76,7 @@ func (s *Socket) setUp(o SocketOptions) error {
 			unix.ENOBUFS: "it needs CAP_IPC_LOCK, or a higher limit on locked memory",
 		})
 	}
-	if err := s.mapRings(o.RingSize); err != nil {
+	if err := s.makeRings(o.RingSize); err != nil {
 		return explain("cannot set up the rings", err, nil)
 	}
 	// Without this, copy mode sends 32 packets a call. Kernels before 6.17 lack it.
@@ -96,9 +96,7 @@ func (s *Socket) setUp(o SocketOptions) error {
 	if err != nil {
 		return explain("cannot bind a socket", err, remedies{unix.EBUSY: "another program has a socket on the queue"})
 	}
-	options, err := unix.GetsockoptInt(s.fd, unix.SOL_XDP, unix.XDP_OPTIONS)
-	s.zeroCopy = options&unix.XDP_OPTIONS_ZEROCOPY != 0
-	return explain("cannot read the socket's mode", err, nil)
+	return s.readMode()
 }
 
 func (s *Socket) registerPool() error {
@@ -110,12 +108,16 @@ func (s *Socket) registerPool() error {
 	return unix.SetsockoptString(s.fd, unix.SOL_XDP, unix.XDP_UMEM_REG, unsafe.String((*byte)(unsafe.Pointer(&umem)), unsafe.Sizeof(umem)))
 }
 
-func (s *Socket) mapRings(size int) error {
+func (s *Socket) makeRings(size int) error {
 	for _, option := range []int{unix.XDP_UMEM_FILL_RING, unix.XDP_UMEM_COMPLETION_RING, unix.XDP_RX_RING, unix.XDP_TX_RING} {
 		if err := unix.SetsockoptInt(s.fd, unix.SOL_XDP, option, size); err != nil {
 			return err
 		}
 	}
+	return s.mapRings(size)
+}
+
+func (s *Socket) mapRings(size int) error {
 	layout, err := getOption[unix.XDPMmapOffsets](s.fd, unix.XDP_MMAP_OFFSETS)
 	if err != nil {
 		return err
@@ -160,7 +162,7 @@ func (s *Socket) Close() {
 	s.rx.detach()
 	s.tx.detach()
 	_ = unix.Close(s.fd)
-	if s.zeroCopy { // the driver lets go of the buffers only once the kernel's deferred work has run
+	if s.zeroCopy && s.filled+s.sending > 0 { // the driver lets go of the buffers only once the kernel's deferred work has run
 		time.Sleep(500 * time.Millisecond)
 	}
 	var cache vector.Cache

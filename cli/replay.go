@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"log/slog"
 	"os"
 	"strings"
 
@@ -49,7 +50,7 @@ func replayCommand(features Features) *cobra.Command {
 	f.IntVar(&r.workers, "workers", 1, "number of workers")
 	f.IntVar(&r.vectorSize, "vector-size", vector.Size, "most packets in a vector")
 	f.IntVar(&r.trace, "trace", 0, "trace the first `N` packets, for -e 'show trace'")
-	f.StringVar(&r.stateDir, "state-dir", "", "keep the log of NAT port blocks in this `directory`, and not only for the run")
+	f.StringVar(&r.stateDir, "state-dir", "", "go on from the flows and port blocks in this `directory`, and leave them and their log there")
 	f.BoolVar(&r.CheckMACs, "check-macs", false, "drop frames that are not for their interface's MAC")
 	f.BoolVar(&r.verify, "verify-checksums", false, "drop packets whose TCP, UDP or ICMP checksum is wrong")
 	addJSONFlag(c, &r.asJSON)
@@ -91,6 +92,11 @@ func bindings(flag string, values []string) (list []capture.Binding, err error) 
 }
 
 func (r *replay) run(ctx context.Context, system *control.System, config string, out control.Output) error {
+	var o origin
+	defer o.close()
+	if err := o.openDir(r.stateDir, system.Language().Features(), slog.Default()); err != nil {
+		return err
+	}
 	if err := r.configure(ctx, system, config); err != nil {
 		return err
 	}
@@ -108,7 +114,7 @@ func (r *replay) run(ctx context.Context, system *control.System, config string,
 		}
 		return err
 	}
-	failure := r.Run(ctx, system.Engine)
+	failure := r.runFrom(ctx, &o, system)
 	if len(r.after) == 0 {
 		return errors.Join(failure, summarize(ctx, system, out, config == ""))
 	}
@@ -118,6 +124,18 @@ func (r *replay) run(ctx context.Context, system *control.System, config string,
 		}
 	}
 	return failure
+}
+
+// runFrom restores and saves the state, if there is a directory for it, by the captures' clock.
+func (r *replay) runFrom(ctx context.Context, o *origin, system *control.System) error {
+	if o.dir == nil || r.Start() == 0 {
+		return r.Run(ctx, system.Engine)
+	}
+	if err := o.saved.Restore(system, r.Start()); err != nil {
+		return err
+	}
+	failure := r.Run(ctx, system.Engine)
+	return errors.Join(failure, o.dir.NewSaver(system, system.Engine.Worker(0).Now).Finish())
 }
 
 func (r *replay) configure(ctx context.Context, system *control.System, config string) (err error) {

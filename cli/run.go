@@ -24,6 +24,7 @@ const defaultBuffers = 32768
 type daemon struct {
 	socket, group, cpus, stateDir string
 	workers, buffers              int
+	takeover                      bool
 }
 
 func runCommand(features Features) *cobra.Command {
@@ -47,7 +48,8 @@ func runCommand(features Features) *cobra.Command {
 	c.Flags().StringVar(&d.group, "group", "", "let this `group` use the control socket too, with the daemon's powers")
 	c.Flags().IntVar(&d.workers, "workers", 1, "number of workers; with --cpus, one for each")
 	c.Flags().StringVar(&d.cpus, "cpus", "", "`list` of CPUs for the workers, as in 2,4-7 (default: the last ones allowed)")
-	c.Flags().StringVar(&d.stateDir, "state-dir", "", "`directory` for what must outlast the daemon: the log of NAT port blocks")
+	c.Flags().StringVar(&d.stateDir, "state-dir", "", "`directory` for what must outlast the daemon: flows, NAT mappings, port blocks and their log")
+	c.Flags().BoolVar(&d.takeover, "takeover", false, "replace the daemon at --socket and lose no packet; without CONFIG, keep its configuration")
 	c.Flags().IntVar(&d.buffers, "buffers", 0, "number of 2 kB packet buffers (default 32768, and 512 for each worker)")
 	return c
 }
@@ -65,49 +67,62 @@ func (d *daemon) run(features []control.Feature, config []string) (err error) {
 	// number also stops the runtime from changing it, which would halt the workers.
 	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), len(cpus)+2))
 
-	listener, err := socket.Reserve(d.socket, d.group)
+	var o origin
+	defer o.close()
+	if d.takeover {
+		err = d.inherit(ctx, &o, features, len(cpus), len(config) == 0, log)
+	} else {
+		err = d.startAfresh(&o, features, len(cpus), log)
+	}
 	if err != nil {
 		return err
 	}
-	defer listener.Close()
-	pool, err := d.newPool(len(cpus))
-	if err != nil {
-		return err
-	}
-	options := dataplane.Options{Pool: pool, Workers: len(cpus), Log: log}
+	options := dataplane.Options{Pool: o.pool, Workers: len(cpus), Log: log}
 	_, _ = rand.Read(options.Seed[:]) // it cannot fail
-	system, err := control.NewSystem(features, options)
+	system, err := control.NewSystem(o.features(features), options)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, system.Close()) }()
 	system.StateDir = d.stateDir
-	if err := system.Engine.Start(cpus); err != nil {
+	start := func() error { return system.Engine.Start(cpus) }
+	if err := start(); err != nil {
 		return err
 	}
-	for _, path := range config {
-		err := withScript(path, func(s control.Script) error {
-			system.StartupFile, system.StartupDir = s.Name, s.Dir
-			return system.Execute(ctx, s, control.Output{Writer: io.Discard})
-		})
-		if err != nil {
-			return err
-		}
+	if o.hasState() { // starting has shown that the workers can be pinned, which must not fail later
+		system.Engine.Stop()
 	}
-	go reloadOn(ctx, hangups, system, log)
+	load := func(s control.Script) error { return system.Execute(ctx, s, control.Output{Writer: io.Discard}) }
+	if len(config) > 0 {
+		err = withScript(config[0], load)
+	} else if d.takeover {
+		err = load(o.predecessor.Running())
+	}
+	if err == nil && o.hasState() {
+		err = o.resume(system, start, log)
+	}
+	if err != nil {
+		return err
+	}
 	log.Info("running", "socket", d.socket, "cpus", cpus)
-	return listener.Serve(ctx, system, log)
+	return o.serve(ctx, system, start, log)
 }
 
 func (d *daemon) newPool(workers int) (*vector.Pool, error) {
-	cached := workers * vector.CacheSize
 	if d.buffers == 0 {
-		d.buffers = defaultBuffers + cached
+		d.buffers = defaultBuffers + workers*vector.CacheSize
 	}
-	if least := cached + 4096; d.buffers < least {
-		return nil, fmt.Errorf("--buffers must be at least %d for %d workers", least, workers)
+	if err := d.checkBuffers(workers); err != nil {
+		return nil, err
 	}
 	return vector.NewPool(d.buffers)
+}
+
+func (d *daemon) checkBuffers(workers int) error {
+	if least := workers*vector.CacheSize + 4096; d.buffers < least {
+		return fmt.Errorf("--buffers must be at least %d for %d workers", least, workers)
+	}
+	return nil
 }
 
 func checkWorkers(n int) error {

@@ -37,6 +37,8 @@ type Pool struct {
 	classes [3]class
 	links   []link // by slot
 	shared  region
+	fd      int // of shared memory
+	stride  int // of the ordinary buffers
 }
 
 // class is the free buffers of one size: a lock-free stack of chains of buffers.
@@ -67,20 +69,15 @@ func NewPool(buffers int) (*Pool, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot create the buffer pool: %w", err)
 	}
-	defer unix.Close(fd)
-	if err := unix.Ftruncate(fd, int64(size)); err != nil {
-		return nil, fmt.Errorf("cannot size the buffer pool: %w", err)
+	if err = unix.Ftruncate(fd, int64(size)); err != nil {
+		err = fmt.Errorf("cannot size the buffer pool: %w", err)
+	} else {
+		err = p.attach(fd, size)
 	}
-	if p.shared, err = reserve(size, unix.PROT_NONE); err != nil {
+	if err != nil {
+		_ = unix.Close(fd)
 		return nil, err
 	}
-	start, err := unix.MmapPtr(fd, 0, p.shared.aligned(), uintptr(size),
-		unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED|unix.MAP_FIXED)
-	if err != nil {
-		p.shared.Free()
-		return nil, fmt.Errorf("cannot map the buffer pool: %w", err)
-	}
-	p.memory = unsafe.Slice((*byte)(start), size)
 	// A zero-copy driver needs each buffer to be physically contiguous. Spread buffers cross small
 	// pages, so they are used only on huge ones.
 	if collapse(p.Frames()) {
@@ -89,6 +86,21 @@ func NewPool(buffers int) (*Pool, error) {
 		p.stock(FrameSize)
 	}
 	return p, nil
+}
+
+// attach maps a memfd, and keeps it for a successor.
+func (p *Pool) attach(fd, size int) (err error) {
+	if p.shared, err = reserve(size, unix.PROT_NONE); err != nil {
+		return err
+	}
+	start, err := unix.MmapPtr(fd, 0, p.shared.aligned(), uintptr(size),
+		unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED|unix.MAP_FIXED)
+	if err != nil {
+		p.shared.Free()
+		return fmt.Errorf("cannot map the buffer pool: %w", err)
+	}
+	p.fd, p.memory = fd, unsafe.Slice((*byte)(start), size)
+	return nil
 }
 
 // NewPrivatePool makes a pool on the Go heap, where the race detector sees it. No device can share it.
@@ -114,6 +126,9 @@ func measurePool(buffers int) (p *Pool, size int, err error) {
 		size += large.size * large.count
 		p.classes[i+1] = class{size: large.size, count: large.count, end: Buffer(size)}
 	}
+	for i := range p.classes {
+		p.classes[i].top.Store(uint64(noBuffer))
+	}
 	p.links = make([]link, size/FrameSize+1)
 	return p, size + tailroom, nil
 }
@@ -127,22 +142,8 @@ func collapse(memory []byte) bool {
 
 // stock frees every buffer for the first time.
 func (p *Pool) stock(stride int) {
-	for i := range p.classes {
-		p.classes[i].top.Store(uint64(noBuffer))
-	}
-	var cache Cache
-	cache.Attach(p)
-	perHugePage := hugePage / stride
-	for i := p.classes[0].count - 1; i >= 0; i-- {
-		cache.Free(Buffer(i/perHugePage*hugePage + i%perHugePage*stride))
-	}
-	cache.Flush()
-	for i := 1; i < len(p.classes); i++ {
-		c := &p.classes[i]
-		for n := 1; n <= c.count; n++ {
-			cache.Free(c.end - Buffer(n*c.size))
-		}
-	}
+	p.stride = stride
+	p.Stock(p.all)
 }
 
 // push frees buffers of class c as one chain.
@@ -204,4 +205,9 @@ func (p *Pool) Usage() (usage [3]Usage) {
 }
 
 // Close unmaps the pool. Workers and devices must have stopped.
-func (p *Pool) Close() { p.shared.Free() }
+func (p *Pool) Close() {
+	if p.shared.mapping != nil {
+		p.shared.Free()
+		_ = unix.Close(p.fd)
+	}
+}

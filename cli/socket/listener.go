@@ -11,6 +11,7 @@ import (
 	"os/user"
 	"path/filepath"
 	"strconv"
+	"sync/atomic"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -20,7 +21,12 @@ import (
 const DefaultPath = "/run/weft/weft.sock"
 
 // Listener is a control socket. Clients that come before it is served wait.
-type Listener struct{ net.Listener }
+type Listener struct {
+	*net.UnixListener
+	path       string
+	owned      atomic.Bool
+	successors chan *net.UnixConn
+}
 
 // Reserve makes the socket, for its owner alone or for one group too. It replaces that of a daemon
 // that is gone, and no other file.
@@ -54,7 +60,9 @@ func Reserve(path, group string) (*Listener, error) {
 	if err != nil {
 		return nil, errors.Join(err, l.Close())
 	}
-	return &Listener{l}, nil
+	listener := newListener(l.(*net.UnixListener), path)
+	listener.Own(true)
+	return listener, nil
 }
 
 func checkPath(path string) error {

@@ -27,6 +27,7 @@ func (l *Listener) Serve(ctx context.Context, system *control.System, log *slog.
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /commands", func(w http.ResponseWriter, r *http.Request) { execute(system, w, r) })
 	mux.HandleFunc("GET /suggestions", func(w http.ResponseWriter, r *http.Request) { suggest(system, w, r) })
+	mux.HandleFunc("POST /takeover", l.admitSuccessor)
 	server := &http.Server{
 		Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,
 		BaseContext: func(net.Listener) context.Context { return ctx },

@@ -41,6 +41,11 @@ func attach(b *control.Build, h *host) (*device, error) {
 			return nil, fmt.Errorf("%s; mend it with: %s", f.Detail, f.Remedy)
 		}
 	}
+	if inheritance := control.Shared[Inheritance](b.Running); inheritance != nil {
+		if d, err := inheritance.take(b, h); d != nil || err != nil {
+			return d, err
+		}
+	}
 	// Whatever is already attached has taken its buffers; leave as many again for packets on their way.
 	pool := b.Engine.Pool()
 	if need, free := 2*h.queues*ringSize(h.queues), pool.Usage()[0].Free; need > free {
@@ -85,6 +90,10 @@ func (d *device) setUp(pool *vector.Pool) (err error) {
 			return err
 		}
 	}
+	return d.openFilter()
+}
+
+func (d *device) openFilter() (err error) {
 	if d.filter, err = unix.Socket(unix.AF_PACKET, unix.SOCK_RAW|unix.SOCK_CLOEXEC, 0); err != nil {
 		return fmt.Errorf("cannot open a packet socket: %w", err)
 	}

@@ -82,7 +82,7 @@ func open(b *control.Build) (*Links, error) {
 }
 
 func (l *Link) open(b *control.Build, old *Link) (err error) {
-	if l.Device, err = l.driver.Open(b, old.Device); err != nil {
+	if l.Device, err = openDevice(b, l.driver, old.Device); err != nil {
 		return l.position.Wrap(fmt.Errorf("interface %s: %w", l.Name, err))
 	}
 	if l.Device != old.Device {
