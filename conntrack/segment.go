@@ -43,22 +43,13 @@ func SoundFlags(flags uint8) bool {
 	return sound>>(flags&(significantFlags|urg))&1 != 0
 }
 
-// Kinds of option.
-const (
-	optionEnd           = 0
-	optionPad           = 1
-	optionScale         = 3
-	optionSACKPermitted = 4
-	optionSACK          = 5
-)
-
 // nextOption takes the first option off a list. A malformed option ends the list.
 func nextOption(list []byte) (kind uint8, data, rest []byte) {
-	for len(list) > 0 && list[0] == optionPad {
+	for len(list) > 0 && list[0] == vector.OptionPad {
 		list = list[1:]
 	}
-	if len(list) < 2 || list[0] == optionEnd || list[1] < 2 || int(list[1]) > len(list) {
-		return optionEnd, nil, nil
+	if len(list) < 2 || list[0] == vector.OptionEnd || list[1] < 2 || int(list[1]) > len(list) {
+		return vector.OptionEnd, nil, nil
 	}
 	return list[0], list[2:list[1]], list[list[1]:]
 }
@@ -76,11 +67,11 @@ const (
 )
 
 func (s *segment) offer() (o offer) {
-	for kind, data, rest := nextOption(s.options); kind != optionEnd; kind, data, rest = nextOption(rest) {
+	for kind, data, rest := nextOption(s.options); kind != vector.OptionEnd; kind, data, rest = nextOption(rest) {
 		switch {
-		case kind == optionScale && len(data) == 1: // of two, the last counts
+		case kind == vector.OptionScale && len(data) == 1: // of two, the last counts
 			o = o&^offeredShift | offeredScaling | offer(min(data[0], maxShift))
-		case kind == optionSACKPermitted && len(data) == 0:
+		case kind == vector.OptionSACKPermitted && len(data) == 0:
 			o |= offeredSACK
 		}
 	}
@@ -93,8 +84,8 @@ func (s *segment) offer() (o offer) {
 // highestSACK returns the highest number that the segment acknowledges, selectively or not.
 func (s *segment) highestSACK() uint32 {
 	highest := s.ack
-	for kind, blocks, rest := nextOption(s.options); kind != optionEnd; kind, blocks, rest = nextOption(rest) {
-		if kind != optionSACK || len(blocks)%8 != 0 {
+	for kind, blocks, rest := nextOption(s.options); kind != vector.OptionEnd; kind, blocks, rest = nextOption(rest) {
+		if kind != vector.OptionSACK || len(blocks)%8 != 0 {
 			continue
 		}
 		for ; len(blocks) > 0; blocks = blocks[8:] {
