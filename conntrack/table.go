@@ -177,13 +177,22 @@ func (t *Table) unbind(id ID) {
 
 // End makes way for a new flow of the same key.
 func (t *Table) End(id ID) {
-	if !t.Flow(id).has(lasting) {
-		t.Remove(id)
-		return
-	}
+	t.Retire(id)
+	t.Dismiss(id)
+}
+
+// Retire is the first half of End: the flow is no longer found, but keeps what it holds.
+func (t *Table) Retire(id ID) {
 	t.index.Delete(t.home(t.Flow(id).key), uint32(id))
 	t.Flow(id).flags |= retired
 	t.watches.Changed(uint32(id))
+}
+
+// Dismiss is the second half, unless the flow has been evicted meanwhile.
+func (t *Table) Dismiss(id ID) {
+	if t.Flow(id).flags&(retired|lasting) == retired {
+		t.Remove(id)
+	}
 }
 
 // MoveTo moves as many flows as fit into another table, which is empty. Expendable ones go last.

@@ -24,6 +24,7 @@ const (
 	damaged
 	noRoom
 	overRate
+	unmapped
 	again
 	challenge
 )
@@ -35,7 +36,7 @@ func nodeSpec(p *policy, helps *aids, running *control.Running) dataplane.Spec {
 	}
 	edges = append(edges, ip.V4.Refuser(), ip.V6.Refuser(),
 		dataplane.Drop("denied"), dataplane.Drop("invalid: belongs to no flow"), dataplane.Drop("invalid: damaged extension headers"),
-		dataplane.Drop("flow table full"), dataplane.Drop("source opens flows too fast"))
+		dataplane.Drop("flow table full"), dataplane.Drop("source opens flows too fast"), dataplane.Drop("nat: no session for a flow from outside"))
 	if p.stateful() {
 		edges = append(edges, dataplane.To(track.Node), dataplane.To(synproxy.Challenger))
 	}

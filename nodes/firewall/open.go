@@ -67,6 +67,8 @@ func (n *node) open(b *dataplane.Batch, r dataplane.Row, rule int) conntrack.ID 
 		f.Generation, f.Paths = n.generation, [2]conntrack.Path{path, n.replyPath(&n.sweep.points[r], rule)}
 	case n.boundary.Leaves(path):
 		ip.Refuse(b, r, rejected+ip.Side(b, r), why, 0)
+	case n.tracker.Table.Len() < n.tracker.Table.Limit():
+		b.Next[r] = unmapped
 	default:
 		b.Next[r] = noRoom
 	}

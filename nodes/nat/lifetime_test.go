@@ -109,6 +109,14 @@ func TestAnUnsolicitedSYNGetsNoAnswer(t *testing.T) {
 	equal(t, "the port of the SYN that follows", b.connect(host, farther).from().String(), mapped)
 }
 
+func TestAConnectionReopensFromOutsideOnItsOnlyMapping(t *testing.T) {
+	b := simple(t, masquerade+openFilter)
+	back := b.connect(host, far).back()
+	b.in(tcp(back, "R", 1, 0))
+	b.wantEnds(b.in(tcp(back, "S", 5000, 0)), far, host)
+	equal(t, "the flows", b.flows(), 1)
+}
+
 func TestAConnectionReopensOnItsPorts(t *testing.T) {
 	b := simple(t, masquerade)
 	b.in(tcp(b.connect(host, far).back(), "R", 1, 0))

@@ -15,7 +15,7 @@ func TestSessionLimit(t *testing.T) {
 			backs = append(backs, b.connect(subscriber(n, 4000), far).back())
 		}
 		b.refused("lan", udp(host, far), noPort, 3, 13)
-		b.WantDropped("wan", syn(far, webOutside), "flow table full")
+		b.WantDropped("wan", syn(far, webOutside), "nat: no session for a flow from outside")
 		for n, back := range backs {
 			b.wantEnds(b.in(tcp(back, "A", 1, 1)), far, subscriber(n, 4000))
 		}
@@ -59,7 +59,7 @@ func TestFlowQuota(t *testing.T) {
 		}
 		b.refused("lan", udp(host, far), overQuota, 3, 1)
 		b.refused("lan", syn(host, far), overQuota, 3, 1)
-		b.WantDropped("wan", udp(far, mapped), "flow table full")
+		b.WantDropped("wan", udp(far, mapped), "nat: no session for a flow from outside")
 		b.out(udp(neighbor, far))
 		equal(b.t, "the pool", b.address(), addressRow{Address: wan, Subscribers: 2, UDP: 2})
 	})

@@ -128,7 +128,11 @@ func (t *Tracker) Overtaken(r dataplane.Row) bool {
 // Open starts a flow with an [Opening] row. If it cannot, it says what the sender may be told: that
 // is [ip.NoTranslation] if the table is full.
 func (t *Tracker) Open(b *dataplane.Batch, r dataplane.Row) (id conntrack.ID, why ip.Refusal) {
-	t.EndFinished(r)
+	if finished := t.Flow[r]; finished != 0 { // it may be all that keeps a mapping which its successor needs
+		t.Table.Retire(finished)
+		defer t.Table.Dismiss(finished)
+	}
+	t.Flow[r], t.Outside[r] = 0, 0
 	if id = t.Table.Open(&t.Lookup, &b.Vector, r); id == 0 || t.Translator == nil {
 		return id, ip.NoTranslation
 	}
