@@ -58,46 +58,47 @@ func (w *Worker) process(s *step) {
 		began := s.begin()
 		s.Process(b, rows)
 		s.end(began, len(rows))
-		x := w.commonExit(s, rows)
-		if x == nil {
-			w.dispatch(s)
+		if s = w.moveOn(s, rows); s == nil {
 			return
 		}
-		x.tally.packets += uint64(len(rows))
-		s = x.to
 	}
 }
 
-// commonExit returns the exit that all rows take, if its node is the next to run and has no other rows.
-func (w *Worker) commonExit(s *step, rows []Row) *exit {
-	next := &w.batch.Next
-	edge := next[rows[0]]
-	if int(edge) >= len(s.exits) || w.tracer != nil {
+// moveOn sends the selection on from a node. If all of it goes to the node that is next to run, and
+// that has no other rows, it returns that node to be called at once.
+func (w *Worker) moveOn(s *step, rows []Row) *step {
+	edge := w.batch.Next[rows[0]]
+	if int(edge) >= len(s.exits) || s.exits[edge].action == wait || !w.allTake(edge, rows) {
+		w.dispatch(s)
 		return nil
 	}
-	x := &s.exits[edge]
-	if x.action != pass || x.back {
-		return nil
-	}
+	x, pending := &s.exits[edge], uint64(0)
 	for _, word := range w.instance.ready {
-		if word != 0 {
-			return nil
-		}
+		pending |= word
 	}
+	if x.action == pass && !x.back && pending == 0 && w.tracer == nil {
+		x.tally.packets += uint64(len(rows))
+		return x.to
+	}
+	all := w.listed
+	w.selection = vector.Mask{}
+	w.leave(s, x, &all)
+	return nil
+}
+
+func (w *Worker) allTake(edge Edge, rows []Row) bool {
 	if len(rows) > 16 {
 		var taken vector.Mask
 		rest := w.listed
-		if vector.Extract(next, edge, &rest, &taken); !rest.Empty() {
-			return nil
-		}
-		return x
+		vector.Extract(&w.batch.Next, edge, &rest, &taken)
+		return rest.Empty()
 	}
 	for _, r := range rows[1:] {
-		if next[r] != edge {
-			return nil
+		if w.batch.Next[r] != edge {
+			return false
 		}
 	}
-	return x
+	return true
 }
 
 func (w *Worker) poll() {
@@ -115,7 +116,9 @@ func (w *Worker) poll() {
 	}
 	s.end(began, b.length)
 	w.receive()
-	w.dispatch(s)
+	if next := w.moveOn(s, w.list()); next != nil {
+		w.process(next)
+	}
 }
 
 // receive takes charge of the rows that an input node added.

@@ -45,7 +45,7 @@ func Split(words []string, line string) ([]string, error) {
 	}
 }
 
-func endsWord(c rune) bool { return c == '#' || unicode.IsSpace(c) }
+func endsWord(c rune) bool { return c == '#' || (c <= ' ' || c > '~') && unicode.IsSpace(c) }
 
 // Quote writes a word so that [Split] gives it back, and so that it cannot drive a terminal.
 func Quote(word string) string {

@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"net/netip"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -103,13 +105,18 @@ func writeTable[T any](w io.Writer, rows iter.Seq[T]) error {
 	out := bufio.NewWriterSize(w, 64<<10)
 	aligned := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(aligned, strings.Join(header, "\t"))
-	cells, count := make([]string, len(fields)), 0
-	for row := range rows {
-		value := reflect.ValueOf(row)
-		for i, field := range fields {
-			cells[i] = cell(value.Field(field))
+	row, count := new(T), 0
+	value := reflect.ValueOf(row).Elem()
+	var line []byte
+	for *row = range rows {
+		line = line[:0]
+		for _, field := range fields {
+			line = append(appendCell(line, value.Field(field)), '\t')
 		}
-		fmt.Fprintln(aligned, strings.Join(cells, "\t"))
+		line[len(line)-1] = '\n'
+		if _, err := aligned.Write(line); err != nil {
+			return err
+		}
 		if count++; count%rowsAligned == 0 {
 			if err := aligned.Flush(); err != nil {
 				return err
@@ -122,20 +129,26 @@ func writeTable[T any](w io.Writer, rows iter.Seq[T]) error {
 	return out.Flush()
 }
 
-// cell returns a value as text that keeps to its own row and column.
-func cell(v reflect.Value) string {
+// appendCell appends a value as text that keeps to its own row and column. The usual types make no garbage.
+func appendCell(line []byte, v reflect.Value) []byte {
 	var text string
-	switch value := v.Interface().(type) {
-	case float64:
-		return fmt.Sprintf("%.2f", value)
-	case time.Time:
-		return value.UTC().Format("2006-01-02T15:04:05.000Z")
-	case []string:
-		text = strings.Join(value, ", ")
-	case string:
-		text = value
+	switch value := v.Addr().Interface().(type) {
+	case *uint64, *uint32, *uint16:
+		return strconv.AppendUint(line, v.Uint(), 10)
+	case *float64:
+		return strconv.AppendFloat(line, *value, 'f', 2, 64)
+	case *time.Time:
+		return value.UTC().AppendFormat(line, "2006-01-02T15:04:05.000Z")
+	case *netip.Addr:
+		if value.IsValid() {
+			return value.WithZone("").AppendTo(line)
+		}
+	case *[]string:
+		text = strings.Join(*value, ", ")
+	case *string:
+		text = *value
 	default:
-		text = fmt.Sprint(value)
+		text = fmt.Sprint(v.Interface())
 	}
-	return cmp.Or(Printable(strings.ReplaceAll(text, "\n", " ")), "-")
+	return append(line, cmp.Or(Printable(strings.ReplaceAll(text, "\n", " ")), "-")...)
 }
