@@ -94,8 +94,12 @@ func (d *daemon) run(features []control.Feature, config []string) (err error) {
 	}
 	load := func(s control.Script) error { return system.Execute(ctx, s, control.Output{Writer: io.Discard}) }
 	if len(config) > 0 {
-		err = withScript(config[0], load)
+		err = withScript(config[0], func(s control.Script) error {
+			system.StartupFile, system.StartupDir = s.Name, s.Dir
+			return load(s)
+		})
 	} else if d.takeover {
+		system.StartupFile, system.StartupDir = o.predecessor.StartupFile, o.predecessor.StartupDir
 		err = load(o.predecessor.Running())
 	}
 	if err == nil && o.hasState() {
@@ -104,6 +108,7 @@ func (d *daemon) run(features []control.Feature, config []string) (err error) {
 	if err != nil {
 		return err
 	}
+	go reloadOn(ctx, hangups, system, log)
 	log.Info("running", "socket", d.socket, "cpus", cpus)
 	return o.serve(ctx, system, start, log)
 }

@@ -121,6 +121,9 @@ func (g *giving) fillOffer(h *hello) (err error) {
 	} else if ours := network(); h.Network != ours && h.Network != "" && ours != "" {
 		return errors.New("the new daemon must run in the network namespace of the running one")
 	}
+	if err := g.System.Unconfirmed(); err != nil { // the successor would never undo it
+		return err
+	}
 	if o.Listener, err = g.Listener.FD(); err != nil {
 		return err
 	}
@@ -129,7 +132,7 @@ func (g *giving) fillOffer(h *hello) (err error) {
 		if err := g.System.Running().Config.Write(&text); err != nil {
 			return err
 		}
-		o.Running = text.Bytes()
+		o.Running, o.StartupFile, o.StartupDir = text.Bytes(), g.System.StartupFile, g.System.StartupDir
 	}
 	if g.StateDir != nil {
 		o.StateDir = []int{int(g.StateDir.Lock.Fd())}

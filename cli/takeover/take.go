@@ -24,6 +24,8 @@ type Predecessor struct {
 	Pool     *vector.Pool
 	// StateDir is its open and locked directory, if it has one.
 	StateDir *os.File
+	// StartupFile and StartupDir are its system's, if its running configuration was asked for.
+	StartupFile, StartupDir string
 
 	wire    *wire
 	abandon func() bool // stops a signal from breaking the takeover off
@@ -77,6 +79,7 @@ func (p *Predecessor) accept(path string, withRunning bool) error {
 		p.StateDir = os.NewFile(uintptr(fd), "state directory")
 	}
 	p.devices, p.running, p.owned = afxdp.NewInheritance(o.Devices), o.Running, o.Spare
+	p.StartupFile, p.StartupDir = o.StartupFile, o.StartupDir
 	if p.Pool, err = vector.InheritPool(o.Memory, o.Layout); err != nil {
 		return err
 	}
@@ -87,7 +90,7 @@ func (p *Predecessor) accept(path string, withRunning bool) error {
 
 // Running returns the configuration that [Ask] asked for.
 func (p *Predecessor) Running() control.Script {
-	return control.Script{Name: "running configuration", Text: bytes.NewReader(p.running), Dir: "/"}
+	return control.Script{Name: "running configuration", Text: bytes.NewReader(p.running), Dir: "/", Who: "takeover"}
 }
 
 // Feature returns what lets builds take the predecessor's devices. It must come first in the list.

@@ -50,6 +50,8 @@ type offer struct {
 	Spare   []vector.Buffer
 	Devices []afxdp.Offer
 	Running []byte
+	// StartupFile and StartupDir go with Running.
+	StartupFile, StartupDir string
 }
 
 // descriptors returns where the offer has each.
