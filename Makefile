@@ -1,10 +1,15 @@
-.PHONY: build demo test race bench docs
+.PHONY: build demo frames test race bench docs
 
 build:
 	go build -o bin/weft ./cmd/weft
 
 demo: build
 	@go run ./examples/demo bin/weft
+
+# Plugins need a C compiler.
+frames: build
+	@rm -rf bin/frames
+	@go run ./examples/frames bin/weft bin/frames
 
 # Tests that lack root or a program skip, and say so in a file. NO_SKIPS=1 makes that a failure.
 test:

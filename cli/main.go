@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"weft/cli/command"
+	"weft/cli/plugin"
 	"weft/cli/socket"
 	"weft/dataplane/control"
 )
@@ -26,11 +27,14 @@ func Main(features Features, more ...*cobra.Command) {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(runCommand(features), ctlCommand(), checkCommand(features), replayCommand(features),
-		doctorCommand(), versionCommand(), referenceCommand(features))
+	root.AddCommand(plugin.WithDir(features, runCommand), ctlCommand(), plugin.WithDir(features, checkCommand),
+		plugin.WithDir(features, replayCommand), plugin.Command(), doctorCommand(), versionCommand(), referenceCommand(features))
 	root.AddCommand(more...)
 	for _, c := range root.Commands() {
 		showUsage(c)
+		for _, sub := range c.Commands() {
+			showUsage(sub)
+		}
 	}
 	if err := root.Execute(); err != nil {
 		fmt.Fprintln(os.Stderr, command.Printable(err.Error()))
@@ -44,7 +48,7 @@ func showUsage(c *cobra.Command) {
 	if check := c.Args; check != nil {
 		c.Args = func(c *cobra.Command, args []string) error {
 			if err := check(c, args); err != nil {
-				return fmt.Errorf("%w\nusage: weft %s", err, c.Use)
+				return fmt.Errorf("%w\nusage: %s %s", err, c.Parent().CommandPath(), c.Use)
 			}
 			return nil
 		}

@@ -52,16 +52,21 @@ func referToCommands(out *bufio.Writer, language *control.Language) {
 
 func referToProgram(out *bufio.Writer, root *cobra.Command) {
 	out.WriteString("\n## The program\n")
-	for _, c := range root.Commands() {
+	referToSubcommands(out, root)
+}
+
+func referToSubcommands(out *bufio.Writer, parent *cobra.Command) {
+	for _, c := range parent.Commands() {
 		if c.Name() == "help" || c.Name() == "completion" {
 			continue
 		}
-		fmt.Fprintf(out, "\n### weft %s\n\n%s.\n\n```\nweft %s\n", c.Name(), c.Short, c.Use)
+		fmt.Fprintf(out, "\n### %s\n\n%s.\n\n```\n%s %s\n", c.CommandPath(), c.Short, parent.CommandPath(), c.Use)
 		for line := range strings.Lines(c.Flags().FlagUsages()) {
 			if !strings.Contains(line, "--help") {
 				out.WriteString(line)
 			}
 		}
 		out.WriteString("```\n")
+		referToSubcommands(out, c)
 	}
 }

@@ -153,6 +153,13 @@ func (w *Worker) leeway(input *step) int {
 	return max(room-queued, 0)
 }
 
+// leavers counts a worker's slow nodes that have left the graph with work unfinished. Patient inputs
+// wait for them, up to a time, or new packets would overtake theirs and take their room in later queues.
+type leavers struct {
+	count int
+	until int64
+}
+
 // handOver has the next plan's nodes take over the slow queues that go on, and empties the others.
 // After that, nothing calls into this plan.
 func (p *Plan) handOver(next *Plan) {
@@ -166,7 +173,10 @@ func (p *Plan) handOver(next *Plan) {
 			}
 			q.close()
 			q.workOff()
-			q.worker.engine.Visit(i, func(w *Worker) { w.collect(q) })
+			q.worker.engine.Visit(i, func(w *Worker) {
+				w.collect(q)
+				w.leavers.count--
+			})
 		}
 	}
 }

@@ -32,6 +32,7 @@ type Worker struct {
 	tickedAt int64
 	handed   uint64 // a bit for each worker that has rows yet to be published to it
 	tracer   *tracer
+	leavers  leavers
 
 	// The call in progress, for the node's requests and for clearing up after a panic.
 	current   *step
@@ -64,6 +65,9 @@ func (w *Worker) Step(now int64) (busy bool) {
 		}
 	}
 	for _, s := range w.instance.inputs {
+		if w.leavers.count > 0 && s.vertex.Patient && w.batch.Now < w.leavers.until {
+			continue
+		}
 		if w.batch.length, w.batch.depth = 0, 0; len(s.ahead) == 0 {
 			w.guard(s, (*Worker).poll)
 		} else if limit, room := w.batch.limit, w.leeway(s); room > 0 {
@@ -98,6 +102,8 @@ func (w *Worker) adopt() {
 	for s := range w.instance.nodes {
 		if heir := next.node(s.vertex.id); s.held != nil && (heir == nil || heir.held != s.held) {
 			w.bequeath(s.held, heir)
+		} else if s.slow != nil && (heir == nil || heir.slow != s.slow) {
+			w.leavers = leavers{w.leavers.count + 1, w.batch.Now + int64(slowPatience)}
 		}
 	}
 	for _, s := range next.slow {

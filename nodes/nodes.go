@@ -19,6 +19,7 @@ import (
 	"weft/nodes/monitor"
 	"weft/nodes/nat"
 	"weft/nodes/neighbor"
+	"weft/nodes/plugins"
 	"weft/nodes/reassembly"
 	"weft/nodes/sets"
 	"weft/nodes/track"
@@ -28,6 +29,7 @@ import (
 // their settings are printed.
 func Features() []control.Feature {
 	features := []control.Feature{
+		plugins.Feature(),
 		memif.Feature(),
 		iface.Feature(),
 		afxdp.Feature(),

@@ -1,6 +1,7 @@
 package control
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -40,6 +41,8 @@ func (c *Config) Language() *Language { return c.language }
 func (tx *Tx) Extend(f Feature) error {
 	features := slices.Clone(tx.language.features)
 	switch at := tx.language.index(f.Name); {
+	case f.Name == "":
+		return errors.New("a feature that is added needs a name")
 	case at < 0:
 		features = append(features, f)
 	case features[at].Core:
@@ -77,9 +80,13 @@ func (tx *Tx) change(name string, features []Feature) error {
 	}
 	next.original = tx.language.original
 	carried, parts := tx.written(name), slices.Clone(next.empty.parts)
+	others := tx.parts // they keep their order, and need not have names
+	if at := tx.language.index(name); at >= 0 {
+		others = slices.Delete(slices.Clone(others), at, at+1)
+	}
 	for i, f := range next.features {
 		if f.Name != name {
-			parts[i] = tx.parts[tx.language.index(f.Name)]
+			parts[i], others = others[0], others[1:]
 		}
 	}
 	tx.language, tx.parts = next, parts

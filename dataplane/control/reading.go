@@ -37,6 +37,20 @@ type action struct {
 	command  *Command
 	args     *command.Args
 	position Position
+	words    []string
+	language *Language // that it was read in
+}
+
+// follow reads the action again if a later line has replaced a feature, whose old code must not run.
+func (a *action) follow(l *Language) error {
+	if a.language == l {
+		return nil
+	}
+	number, err := l.grammar.Match(a.words, a.args)
+	if a.command = &l.commands[number]; err == nil && a.command.Run == nil {
+		return errors.New("a later line makes this command a change; give it after that line")
+	}
+	return err
 }
 
 func (r *reading) begin(base *Config) {
@@ -53,6 +67,9 @@ func (r *reading) begin(base *Config) {
 // read runs a script's changes on a copy of the configuration.
 func (r *reading) read(script Script) error {
 	r.script(script.Name, script.Text)
+	for i := 0; r.tx != nil && i < len(r.actions) && len(r.faults) < maxErrors; i++ {
+		r.fault(r.actions[i].position.Wrap(r.actions[i].follow(r.tx.language)))
+	}
 	if r.tx != nil && len(r.faults) < maxErrors {
 		for i, part := range r.tx.parts {
 			position, edited := r.tx.edited[r.tx.language.features[i].Name]
@@ -116,7 +133,7 @@ func (r *reading) line(line string, position Position) (err error) {
 	case len(r.actions) == maxActions:
 		return fmt.Errorf("a script may have at most %d commands that are not configuration", maxActions)
 	default:
-		r.actions = append(r.actions, action{c, r.args.Clone(), position})
+		r.actions = append(r.actions, action{c, r.args.Clone(), position, slices.Clone(r.words), r.language})
 		return nil
 	}
 }

@@ -83,8 +83,8 @@ func (r *Router) audit(ownNodes bool) {
 	if n := r.Engine.Totals(); n.Received+n.Generated != n.Sent+n.Consumed+n.Dropped+n.Held {
 		r.t.Errorf("packets are unaccounted for: %+v", n)
 	}
-	if n := r.Drops()["node panicked"]; n > 0 && ownNodes {
-		r.t.Errorf("a node panicked, and lost %d packets", n)
+	if ownNodes {
+		r.wantNoPanic()
 	}
 	if err := r.Close(); err != nil {
 		r.t.Errorf("closing: %v", err)
