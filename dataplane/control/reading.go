@@ -41,14 +41,14 @@ type action struct {
 	language *Language // that it was read in
 }
 
-// follow reads the action again if a later line has replaced a feature, whose old code must not run.
+// follow reads the action again if another line has replaced a feature, whose old code must not run.
 func (a *action) follow(l *Language) error {
 	if a.language == l {
 		return nil
 	}
 	number, err := l.grammar.Match(a.words, a.args)
-	if a.command = &l.commands[number]; err == nil && a.command.Run == nil {
-		return errors.New("a later line makes this command a change; give it after that line")
+	if a.command, a.language = &l.commands[number], l; err == nil && a.command.Run == nil {
+		return errors.New("another line has made this command a change; give it on its own")
 	}
 	return err
 }

@@ -96,6 +96,9 @@ func (s *System) Execute(ctx context.Context, script Script, out Output) (err er
 			}
 			call := s.call(ctx)
 			call.Who, call.Dir = script.Who, script.Dir
+			if err := a.follow(call.Config.language); err != nil {
+				return err
+			}
 			result, err := a.command.Run(call, a.args)
 			if err != nil {
 				return err

@@ -48,11 +48,14 @@ func TestMain(m *testing.M) {
 	os.Exit(status)
 }
 
+func raced() bool {
+	info, _ := debug.ReadBuildInfo()
+	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
 // build gives the binary the race detector if the tests have it.
 func build() error {
-	info, _ := debug.ReadBuildInfo()
-	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-	c := exec.Command("go", "build", "-buildvcs=false", fmt.Sprint("-race=", race), "-o", binary, "weft/cmd/weft")
+	c := exec.Command("go", "build", "-buildvcs=false", fmt.Sprint("-race=", raced()), "-o", binary, "weft/cmd/weft")
 	c.Stderr = os.Stderr
 	// The detector would otherwise wait a second at every exit.
 	return errors.Join(c.Run(), os.Setenv("GORACE", "atexit_sleep_ms=0"))
