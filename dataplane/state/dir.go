@@ -94,9 +94,13 @@ func (d *Dir) Load(features []control.Feature) (*Saved, error) {
 	case errors.Is(err, errDamaged):
 		return s, d.setAside(err, len(s.rounds))
 	case errors.Is(err, ErrNewer):
-		return nil, fmt.Errorf("%s: %w; run that weft, or move the file away to start without it", d.file(), err)
+		return nil, d.refuse(err)
 	}
 	return nil, fmt.Errorf("cannot read the saved state: %w", err)
+}
+
+func (d *Dir) refuse(newer error) error {
+	return fmt.Errorf("%s: %w; run that weft, or move the file away to start without it", d.file(), newer)
 }
 
 func (d *Dir) setAside(why error, rounds int) error {
@@ -121,6 +125,9 @@ func (s *Saved) Restore(system *control.System, now int64) error {
 	return system.Freeze(func() error {
 		m := NewImporter(system)
 		for _, round := range s.rounds {
+			if err := round.checkVersions(system.Language().Features()); err != nil { // plugins have come since it was loaded
+				return s.dir.refuse(err)
+			}
 			m.Apply(round, at)
 		}
 		m.Report(s.dir.log)

@@ -3,6 +3,7 @@ package state
 import (
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 
@@ -56,6 +57,7 @@ func NewExporter(system *control.System, clock Clock, fleeting bool) (*Exporter,
 }
 
 func (s *source) follow(engine *dataplane.Engine) (err error) {
+	defer s.contain(&err)
 	var limit int
 	engine.Visit(s.worker, func(w *dataplane.Worker) {
 		if table := s.Table(w); table != nil {
@@ -74,6 +76,7 @@ func (s *source) follow(engine *dataplane.Engine) (err error) {
 
 // visit runs use on the table, if there is one and it is still the same.
 func (s *source) visit(engine *dataplane.Engine, use func(control.LastingTable)) (err error) {
+	defer s.contain(&err)
 	engine.Visit(s.worker, func(w *dataplane.Worker) {
 		switch table := s.Table(w); {
 		case table == nil && s.watches == nil:
@@ -84,6 +87,13 @@ func (s *source) visit(engine *dataplane.Engine, use func(control.LastingTable))
 		}
 	})
 	return err
+}
+
+// contain keeps a feature's bug from ending the daemon.
+func (s *source) contain(err *error) {
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("saving %s caused a panic: %v", s.Name, cause)
+	}
 }
 
 // Round writes the next round, and returns the number of its records. After a failure the stream cannot go on.

@@ -81,6 +81,17 @@ type Round struct {
 	time    int64 // at which it ended
 }
 
+func (r *Round) checkVersions(features []control.Feature) error {
+	for _, kind := range kinds(features) {
+		for i := range r.batches {
+			if b := &r.batches[i]; b.kind == kind.Name && b.version > kind.Version {
+				return fmt.Errorf("%w: its %s are of version %d, and this one reads up to %d", ErrNewer, b.kind, b.version, kind.Version)
+			}
+		}
+	}
+	return nil
+}
+
 // batch is records of one kind, from one worker.
 type batch struct {
 	kind    string
@@ -102,18 +113,14 @@ func (b *batch) all(yield func(slot uint32, data []byte) bool) {
 // Reader reads a stream, and not a byte more than it is asked for.
 type Reader struct {
 	from     io.Reader
-	versions map[string]uint16
+	features []control.Feature
 	begun    bool
 	stopped  bool // the last frame was a stopFrame
 }
 
 // NewReader returns a reader for a system with these features.
 func NewReader(from io.Reader, features []control.Feature) *Reader {
-	r := &Reader{from: from, versions: map[string]uint16{}}
-	for _, kind := range kinds(features) {
-		r.versions[kind.Name] = kind.Version
-	}
-	return r
+	return &Reader{from: from, features: features}
 }
 
 func kinds(features []control.Feature) (all []control.Lasting) {
@@ -174,13 +181,10 @@ func (r *Reader) Next() (*Round, error) {
 		switch r.stopped = kind == stopFrame; kind {
 		case batchFrame:
 			b := batch{kind: string(fields.Name()), version: fields.Uint16(), worker: fields.Uint8(), time: time, records: fields.Rest()}
-			if known, ok := r.versions[b.kind]; ok && b.version > known {
-				return nil, fmt.Errorf("%w: its %s are of version %d, and this one reads up to %d", ErrNewer, b.kind, b.version, known)
-			}
 			round.batches = append(round.batches, b)
 		case roundFrame:
 			round.time = time
-			return round, nil
+			return round, round.checkVersions(r.features)
 		case stopFrame:
 		default:
 			return nil, fmt.Errorf("%w: it has a frame of type %d", errDamaged, kind)

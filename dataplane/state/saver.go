@@ -99,9 +99,9 @@ func (s *Saver) appendChanges() error {
 	records := e.unwritten.Len()
 	if e.appendedAt = s.clock(); records == 0 {
 		var err error
-		if records, err = e.Round(&e.unwritten); err != nil { // a table has been replaced
+		if records, err = e.Round(&e.unwritten); err != nil { // only a new file can go on
 			s.Close()
-			return nil
+			return err
 		}
 	}
 	// A write that fails leaves the start of a round, which a reader ignores and the next try completes.

@@ -349,3 +349,47 @@ func TestTakeoverOpensFilesAndMemifAfterwards(t *testing.T) {
 func TestTakeoverNeedsADaemon(t *testing.T) {
 	weft(t, "run", "--takeover", "--socket", filepath.Join(openDir(t), "s")).fails("no daemon to take over")
 }
+
+func TestTakeoverWaitsForAConfirmation(t *testing.T) {
+	d := start(t, "create interface pcap name old")
+	d.ctl("config apply " + file(t, "new.conf", "create interface pcap name new") + " confirm 1h").succeeds()
+	weft(t, "run", "--takeover", "--socket", d.Socket).fails("awaits `config confirm`")
+	d.ctl("config confirm").succeeds()
+
+	d = launch{}.takeOver(d, "")
+	d.link("new")
+	must(t, d.Process.Signal(syscall.SIGHUP)) // which applies the first daemon's file
+	eventually(t, func() error {
+		_, err := d.Ctl(patiently(t), "show interface old")
+		return err
+	})
+}
+
+func TestAMillionFlowsAreRestoredAndTakenOver(t *testing.T) {
+	flows := 1_000_000
+	if testing.Short() {
+		flows = 10_000
+	}
+	const carrier = masquerade + "nat44 add address 192.0.2.0/26\nset nat44 port-block size 512\nfirewall add permit\n"
+	n, dir := newNetwork(t, 2), openDir(t)
+	queries, now := make([]packets.Timed, flows), time.Now()
+	for i := range queries {
+		queries[i] = packets.Timed{At: now, Frame: packets.Between(endpoint(fmt.Sprint("10.0.0.", 3+i%250), 1+i/250), lab.Server4+":53").UDP(nil)}
+	}
+	replay := weft(t, "replay", file(t, "weft.conf", lab.Routing+carrier), "--in", "lan="+file(t, "in.pcap", packets.Capture(queries...)), "--state-dir", dir)
+	replay.succeeds()
+
+	d := n.route(carrier, "--state-dir", dir)
+	wantText(t, d.Log(), fmt.Sprintf("kind=flows records=%d skipped=0", flows))
+	n.underTraffic(func() {
+		d = launch{host: n.Router}.takeOver(d, "", "--state-dir", dir, "--workers", "2")
+	})
+	entries := 0
+	for _, row := range show[struct{ Entries int }](d, "show conntrack") {
+		entries += row.Entries
+	}
+	if entries < flows+2 {
+		t.Errorf("%d flows are left", entries)
+	}
+	t.Log(d.Log())
+}
