@@ -226,3 +226,22 @@ func TestPluginIsReplacedAndPanicsWhileOtherTrafficGoesOn(t *testing.T) {
 	must(t, d.Stop(syscall.SIGTERM))
 	wantText(t, d.Log(), "node panicked", "as told", "probe.go:", "node taken out")
 }
+
+// A package outside the plugin's directory keeps its path, and so is loaded once for all builds.
+func TestPackagesThatPluginsShare(t *testing.T) {
+	t.Parallel()
+	probe(t, "one")
+	dir, d := safeDir(t), start(t, "")
+	must(t, os.Mkdir(dir+"/plugin", 0o755), os.Mkdir(dir+"/shaky", 0o755), os.Mkdir(dir+"/steady", 0o755))
+	install(t, dir+"/go.mod", []byte("module sharing\ngo 1.26\n"))
+	load := func(library, code string) outcome {
+		install(t, dir+"/"+library+"/code.go", []byte("package "+library+"\n"+code))
+		install(t, dir+"/plugin/main.go", []byte("package main\nimport _ \"sharing/"+library+"\"\n"))
+		compile(t, dir, nil, binary, "plugin", "build", "plugin")
+		return d.ctl("plugin load " + dir + "/plugin/plugin.so")
+	}
+	load("steady", "var A int").fails("it has no `func Feature() control.Feature`")
+	load("steady", "var B int").fails("an earlier plugin brought another version of package sharing/steady")
+	load("shaky", "func init() { panic(1) }").fails("it panicked: 1")
+	load("shaky", "func init() { panic(1) }").fails("package sharing/shaky has panicked in its init")
+}
