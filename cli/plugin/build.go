@@ -1,7 +1,6 @@
 package plugin
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -19,9 +18,6 @@ import (
 
 	"weft/nodes/plugins"
 )
-
-// goModule is as `go list -m` prints it.
-type goModule struct{ Path, Dir, GoVersion string }
 
 // builder compiles as this program was compiled.
 type builder struct {
@@ -73,7 +69,7 @@ func build(ctx context.Context, dir, source, output string) (_ string, err error
 // stage makes a workspace with a copy of the plugin, under a path that no other build has: a
 // process takes each package path only once.
 func (b *builder) stage(ctx context.Context, dir, work string) error {
-	var own goModule
+	var own struct{ Path, Dir string }
 	listed, err := b.run(ctx, dir, "off", "list", "-m", "-json")
 	if err != nil {
 		return err
@@ -89,28 +85,25 @@ func (b *builder) stage(ctx context.Context, dir, work string) error {
 	if err := copyRenamed(dir, filepath.Join(work, "src"), old, unique); err != nil {
 		return err
 	}
-	mod := fmt.Sprintf("module %s\ngo %s\n", unique, cmp.Or(own.GoVersion, "1.26"))
 	space := fmt.Sprintf("go %s\nuse ./src\n", strings.TrimPrefix(b.toolchain(), "go"))
 	if own.Path != module { // for its requirements, and its packages outside dir
 		space += fmt.Sprintf("use %q\n", own.Dir)
 	}
 	// Under -trimpath a package is compiled under its module's version, so weft must have the same part here as in the host.
-	weft := fmt.Sprintf("use %[2]q\nreplace %[1]s v0.0.0 => %[2]q\n", module, b.source)
+	version, weft := "v0.0.0", fmt.Sprintf("use %[2]q\nreplace %[1]s v0.0.0 => %[2]q\n", module, b.source)
 	for _, dep := range b.host.Deps {
 		switch used := cmp.Or(dep.Replace, dep); {
 		case dep.Version == "(devel)":
 		case dep.Path == module:
-			mod += fmt.Sprintf("require %s %s\n", module, dep.Version)
-			weft = fmt.Sprintf("replace %s => %q\n", module, b.source)
+			version, weft = dep.Version, fmt.Sprintf("replace %s => %q\n", module, b.source)
 		case used.Version != "(devel)" && used.Version != "":
 			space += fmt.Sprintf("replace %s => %s %s\n", dep.Path, used.Path, used.Version)
 		case filepath.IsAbs(used.Path):
 			space += fmt.Sprintf("replace %s => %q\n", dep.Path, used.Path)
 		}
 	}
-	sums, err := os.ReadFile(filepath.Join(b.source, "go.sum"))
-	return errors.Join(err, os.WriteFile(filepath.Join(work, "src/go.sum"), sums, 0o644),
-		os.WriteFile(filepath.Join(work, "src/go.mod"), []byte(mod), 0o644), os.WriteFile(filepath.Join(work, "go.work"), []byte(space+weft), 0o644))
+	files, err := moduleFiles(unique, b.source, version)
+	return errors.Join(err, writeAll(filepath.Join(work, "src"), files), os.WriteFile(filepath.Join(work, "go.work"), []byte(space+weft), 0o644))
 }
 
 // toolchain leaves out the experiments that a version may end with.
@@ -147,7 +140,7 @@ func (b *builder) run(ctx context.Context, dir, workspace string, args ...string
 	}
 	out, err := c.Output()
 	if failure, ok := errors.AsType[*exec.ExitError](err); ok {
-		return nil, fmt.Errorf("go %s failed:\n%s", args[0], bytes.TrimSpace(failure.Stderr))
+		return nil, fmt.Errorf("go %s failed:\n%s", args[0], strings.ReplaceAll(strings.TrimSpace(string(failure.Stderr)), "\t", "  "))
 	} else if err != nil {
 		return nil, fmt.Errorf("building a plugin needs Go and a C compiler: %w", err)
 	}

@@ -2,14 +2,11 @@ package plugin
 
 import (
 	"embed"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
-
-	"golang.org/x/mod/modfile"
 )
 
 //go:embed scaffold
@@ -25,11 +22,8 @@ func scaffold(dir, source string) error {
 	if err != nil {
 		return err
 	}
-	files := map[string][]byte{}
-	if files["go.mod"], err = moduleFile(name, source); err != nil {
-		return err
-	}
-	if files["go.sum"], err = os.ReadFile(filepath.Join(source, "go.sum")); err != nil {
+	files, err := moduleFiles("plugins.example/"+name, source, "v0.0.0")
+	if err != nil {
 		return err
 	}
 	for _, file := range []string{"plugin.go", "plugin_test.go"} {
@@ -42,23 +36,5 @@ func scaffold(dir, source string) error {
 	if err := os.Mkdir(dir, 0o755); err != nil {
 		return err
 	}
-	for file, text := range files {
-		err = errors.Join(err, os.WriteFile(filepath.Join(dir, file), text, 0o644))
-	}
-	return err
-}
-
-// moduleFile starts from weft's own, so that `go test` works at once and with the same dependencies.
-func moduleFile(name, source string) ([]byte, error) {
-	text, err := os.ReadFile(filepath.Join(source, "go.mod"))
-	if err != nil {
-		return nil, err
-	}
-	file, err := modfile.Parse("go.mod", text, nil)
-	if err != nil {
-		return nil, err
-	}
-	err = errors.Join(file.AddModuleStmt("plugins.example/"+name), file.AddRequire(module, "v0.0.0"), file.AddReplace(module, "", source, ""))
-	file.SortBlocks()
-	return modfile.Format(file.Syntax), err
+	return writeAll(dir, files)
 }
