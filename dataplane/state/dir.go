@@ -131,18 +131,21 @@ func (s *Saved) Restore(system *control.System, now int64) error {
 			m.Apply(round, at)
 		}
 		m.Report(s.dir.log)
-		if s.rounds = nil; s.stopped {
-			return s.dir.markStale()
+		if s.rounds = nil; !s.stopped {
+			return nil
+		}
+		if err := s.dir.markStale(); err != nil { // which must not keep the traffic from starting
+			s.dir.log.Error("cannot write the state file; a start after a kill may cut connections", "cause", err)
 		}
 		return nil
 	})
 }
 
-// markStale takes back the file's promise that nothing has passed since. Even a full disk allows that.
+// markStale takes back the file's promise that nothing has passed since. That needs no room.
 func (d *Dir) markStale() error {
 	file, err := os.OpenFile(d.file(), os.O_WRONLY, 0)
 	if err != nil {
-		return fmt.Errorf("cannot write the state directory: %w", err)
+		return err
 	}
 	end, err := file.Seek(-stopFrameLen, io.SeekEnd)
 	if err == nil {

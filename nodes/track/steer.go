@@ -74,7 +74,13 @@ func steerSpec(running *control.Running) dataplane.Spec {
 			steering, self := NewSteering(s, running), s.Worker
 			return dataplane.Node{Process: func(b *dataplane.Batch, rows []dataplane.Row) {
 				for _, r := range rows {
-					owner, edge := steering.Owner(b, r), stay
+					var owner int
+					if b.Proto[r] != vector.ICMPProto(b.Flags[r]) && b.Flags[r]&vector.Observed == 0 { // which saves a call
+						owner = steering.between(b.AddressBytes(r))
+					} else {
+						owner = steering.Owner(b, r)
+					}
+					edge := stay
 					if owner != self {
 						edge = handOff
 					}

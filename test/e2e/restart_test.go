@@ -78,22 +78,21 @@ func TestConnectionsSurviveARestart(t *testing.T) {
 			n, dir := newNetwork(t, 2), openDir(t)
 			d := n.route(gatewayBlocks, "--state-dir", dir)
 			conns := []net.Conn{n.echoed(lab.Server4), n.echoed(lab.Server6)}
-			bounce := func() {
-				for _, conn := range conns {
-					must(t, lab.Bounce(patiently(t), conn, 2<<20))
-				}
-			}
+			bounce := func(conn net.Conn) error { return lab.Bounce(patiently(t), conn, 2<<20) }
 			for _, workers := range []string{"2", "1"} {
 				if name == "kill" {
 					awaitSaved(t, dir)
 				}
-				bounce() // which takes the windows far from those in the file
+				must(t, bounce(conns[0]), bounce(conns[1])) // which takes the windows far from those in the file
+				busy := keepUp(t, func(int) error { return bounce(conns[0]) })
+				d.ctl("show flows").succeeds() // so that the transfer is under way
 				end(d)
 				d = n.route(gatewayBlocks, "--state-dir", dir, "--workers", workers)
 				if flows := show[flowRow](d, "show flows state established"); len(flows) != len(conns) {
 					t.Fatalf("restored %+v", flows)
 				}
-				bounce()
+				busy()
+				must(t, bounce(conns[0]), bounce(conns[1]))
 				for _, row := range show[errorRow](d, "show errors") {
 					if strings.HasPrefix(row.Reason, "invalid") && row.Node == "tcp" {
 						t.Errorf("good packets were dropped: %+v", row)
