@@ -113,6 +113,9 @@ func TestEveryCommandSpeaksJSON(t *testing.T) {
 		"set interface ip address del wan 203.0.113.1/24", "delete interface dmz")
 	for _, f := range nodes.Features() {
 		for _, c := range f.Commands {
+			if c.Syntax == "config confirm" {
+				lines = append(lines, "config apply confirm 1h")
+			}
 			if !strings.ContainsAny(c.Syntax, "<([") { // it needs no example
 				lines = append(lines, c.Syntax)
 			}
