@@ -73,7 +73,7 @@ func withScript(path string, use func(control.Script) error) error {
 	if err != nil {
 		return err
 	}
-	return use(control.Script{Name: path, Text: file, Dir: dir, Who: socket.UserName(os.Getuid())})
+	return use(control.Script{Name: path, Text: file, Dir: dir, Stored: true, Who: socket.UserName(os.Getuid())})
 }
 
 func addJSONFlag(c *cobra.Command, asJSON *bool) {

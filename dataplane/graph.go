@@ -68,7 +68,7 @@ func gateSpec(name, node string, others Target, interfaces []vector.Interface) S
 		*edges.At(i) = enter
 	}
 	return Spec{
-		Name:  name,
+		Name: name, Incidental: true,
 		Help:  "Lets into " + node + " the packets of the interfaces that use it.",
 		Edges: []Target{bypass: others, enter: To(node)},
 		New: Stateless(func(b *Batch, rows []Row) {

@@ -26,14 +26,14 @@ func TestBadGraphsAreRefused(t *testing.T) {
 			g.Hook("port", second, To(to))
 		}
 	}
-	chain := Chain{"c", "out"}
+	chain := Chain{Name: "c", End: "out"}
 	for _, c := range []struct {
 		spoil func(*Graph)
 		want  string
 	}{
 		{adding(Processing, Consume(), To("b")), `node "a": edge 1 leads to "b", which is not in the graph`},
 		{adding(Processing, Queued(To("b"))), `node "a": edge 0 leads to "b", which is not in the graph`},
-		{adding(Processing, Along(Chain{"c", "b"}, 0)), `node "a": edge 0 leads to "b", which is not in the graph`},
+		{adding(Processing, Along(Chain{Name: "c", End: "b"}, 0)), `node "a": edge 0 leads to "b", which is not in the graph`},
 		{adding(Processing, To("in")), `node "a": edge 0 leads to "in", which is an input node`},
 		{adding(Output, To("out")), `node "a": edge 0 leads to "out", but nothing may follow an output node`},
 		{adding(Processing), `node "a": it has no edge 0`},
@@ -90,7 +90,7 @@ func TestBadOptionsAreRefused(t *testing.T) {
 }
 
 func TestChainsRunByRankAndGatesByInterface(t *testing.T) {
-	r, chain := newRig(t, Options{}), Chain{"c", "out"}
+	r, chain := newRig(t, Options{}), Chain{Name: "c", End: "out"}
 	g := graphOf(r.input(To("tag")), r.output("out"),
 		r.each("tag", func(b *Batch, row Row, id int) { b.In[row] = vector.Interface(id) }, Along(chain, 0)),
 		r.node("third", Along(chain, 30)), r.node("gated", Along(chain, 20)), r.node("first", Along(chain, 10), Drop("odd")))

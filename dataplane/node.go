@@ -42,6 +42,9 @@ type Spec struct {
 	Patient bool
 	// Entry marks a node that needs nothing of earlier ones, so that an edit may lead any edge to it.
 	Entry bool
+	// Incidental marks a node that depends on the machine or its devices. No edit may name it, so that
+	// a configuration means the same wherever it runs.
+	Incidental bool
 	// A node that panics [MaxPanics] times is taken out, and its packets are dropped. With FailOpen
 	// they take edge 0 instead. A Vital node is never taken out.
 	FailOpen, Vital bool
@@ -136,6 +139,8 @@ func Sent() Target { return Target{action: sent} }
 type Chain struct {
 	Name string
 	End  string // the node that follows the last member
+	// Settled is the last rank at which a [Spec.Incidental] node can join.
+	Settled Rank
 }
 
 // Rank orders the members of a chain. Ranks are above 0, so Along(chain, 0) enters the chain.

@@ -1,6 +1,7 @@
 package dataplane
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -48,6 +49,8 @@ func (w *Wiring) find(names ...string) (found []*vertex, err error) {
 	for _, name := range names {
 		if w.byName[name] == nil {
 			return nil, fmt.Errorf("there is no node %s in the graph", name)
+		} else if w.byName[name].Incidental {
+			return nil, fmt.Errorf("%s comes and goes with devices and workers, so no edit can name it", name)
 		}
 		found = append(found, w.byName[name])
 	}
@@ -64,18 +67,23 @@ func (v *vertex) turn(wanted func(*arc) bool, to *vertex) (turned bool) {
 	return turned
 }
 
+// leadsTo reports whether an edge leads to a node, and would on any machine.
+func (a *arc) leadsTo(node string) bool {
+	return a.name == node && a.declared.rank >= a.declared.chain.Settled
+}
+
 // Rewire leads a node's edges to old, or its [Onward] edge if that is empty, to next.
 func (w *Wiring) Rewire(node, old, next string) error {
 	v, err := w.find(node, next)
 	switch {
 	case err != nil:
 		return err
-	case v[0].turn(func(a *arc) bool { return a.name == old || old == "" && a.declared.name == onward }, v[1]):
+	case v[0].turn(func(a *arc) bool { return a.leadsTo(old) || old == "" && a.declared.name == onward }, v[1]):
 		return w.check()
 	case old == "":
 		return fmt.Errorf("%s has no onward edge; name the edge by the node that it leads to", node)
 	}
-	return fmt.Errorf("%s has no edge to %s", node, old)
+	return fmt.Errorf("%s has no edge to %s that can be edited", node, old)
 }
 
 // Replace leads every edge to a node to another.
@@ -116,7 +124,7 @@ type Place struct {
 // Insert puts a run of loose nodes, from first to last, on the way to a node. Packets that go round
 // a cycle to that node do not pass them again.
 func (w *Wiring) Insert(first, last string, at Place) error {
-	v, err := w.find(first, last, at.Before)
+	v, err := w.find(first, last, at.Before, cmp.Or(at.From, first))
 	if err != nil {
 		return err
 	}
@@ -129,12 +137,14 @@ func (w *Wiring) Insert(first, last string, at Place) error {
 	for _, from := range w.vertices {
 		if at.From == "" || at.From == from.Name {
 			back := !from.loose && !next.loose && w.position[from] >= w.position[next]
-			reached = from.turn(func(a *arc) bool { return a.to == next && (!back || a.action == queue) }, entry) || reached
+			reached = from.turn(func(a *arc) bool {
+				return a.to == next && (!back || a.action == queue) && (at.From == "" || a.leadsTo(a.name))
+			}, entry) || reached
 		}
 	}
 	switch {
 	case !reached && at.From != "":
-		return fmt.Errorf("no edge leads from %s to %s", at.From, at.Before)
+		return fmt.Errorf("no edge that can be edited leads from %s to %s", at.From, at.Before)
 	case !reached:
 		return fmt.Errorf("no edge leads to %s", at.Before)
 	case !v[1].turn(func(a *arc) bool { return a.declared.name == onward }, next):

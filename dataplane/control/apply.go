@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"reflect"
+	"slices"
 	"time"
 )
 
@@ -29,10 +30,13 @@ func (s *System) Apply(script Script, what string, confirmWithin time.Duration) 
 	if err := contain(func() error { return tx.shareWith(tx.Replaces) }); err != nil {
 		return err
 	}
+	if confirmWithin == 0 && tx.sameAs(tx.Replaces) {
+		return nil // with a revision, the next rollback would do nothing
+	}
 	if err := s.revise(r); err != nil || confirmWithin == 0 {
 		return tx.Position.orWrap(err)
 	}
-	all := append([]Revision(nil), s.History()...)
+	all := slices.Clone(s.History())
 	latest := &all[len(all)-1]
 	latest.Until = time.Now().Add(confirmWithin)
 	s.history.Store(&all)
@@ -71,6 +75,12 @@ func (c *Config) shareWith(other *Config) error {
 		}
 	}
 	return nil
+}
+
+func (c *Config) sameAs(other *Config) bool {
+	return slices.EqualFunc(c.parts, other.parts, func(a, b Settings) bool {
+		return a == nil && b == nil || a != nil && reflect.ValueOf(a).Comparable() && a == b
+	})
 }
 
 func (c *Config) digest(part int) [sha256.Size]byte {

@@ -40,6 +40,8 @@ type Command struct {
 	Run func(*Call, *command.Args) (command.Result, error)
 	// Aloof marks a Run that visits no worker, and so works even while one is stuck.
 	Aloof bool
+	// Alone marks a Run that is a transaction of its own, and so cannot be part of a script.
+	Alone bool
 }
 
 // Call is what a command's Run is given.

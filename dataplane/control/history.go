@@ -21,7 +21,8 @@ type Revision struct {
 	Until  time.Time `json:"-" table:"-"`
 	Config *Config   `json:"-" table:"-"`
 
-	bytes uint64 // at most what it does not share with the one before
+	undoes bool   // it took the place of one that was not confirmed
+	bytes  uint64 // at most what it does not share with the one before
 }
 
 // allocated counts all that the process has ever allocated.
@@ -103,6 +104,8 @@ func (s *System) Rollback(number int, who string) error {
 	if latest := s.Latest(); number == Previous {
 		if number = latest.Number - 1; number < 1 && latest.Until.IsZero() {
 			return errors.New("there is no earlier configuration but the empty one, which is revision 0")
+		} else if latest.undoes {
+			return fmt.Errorf("revision %d was not confirmed, and has been undone already; to run it again, give its number", number)
 		}
 	}
 	return s.rollback(number, who, "")
@@ -113,7 +116,7 @@ func (s *System) rollback(number int, who, why string) error {
 	if err != nil {
 		return err
 	}
-	return s.revise(Revision{Config: old.Config, Who: who, What: fmt.Sprint("config rollback ", number, why)})
+	return s.revise(Revision{Config: old.Config, Who: who, What: fmt.Sprint("config rollback ", number, why), undoes: s.Unconfirmed() != nil})
 }
 
 // expire undoes a revision if it has not been confirmed. While that fails, it tries again.

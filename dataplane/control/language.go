@@ -73,6 +73,8 @@ type Script struct {
 	Text io.Reader
 	// Dir is where relative paths start.
 	Dir string
+	// Stored is set if it is a file of configuration, which must mean the same each time that it is read.
+	Stored bool
 	// Who gave it, for the history.
 	Who string
 }

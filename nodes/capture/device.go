@@ -87,6 +87,9 @@ func (d *device) start() {
 		d.running.Go(d.read)
 	}
 	if d.sink != nil {
+		if err := d.sink.keepOld(); err != nil {
+			d.report("", err)
+		}
 		d.sink.start(false)
 		d.running.Go(d.write)
 	}

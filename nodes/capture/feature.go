@@ -17,7 +17,7 @@ func Feature() control.Feature {
 		Name: "Captures",
 		Commands: []control.Command{{
 			Syntax: "create interface pcap name <name:interface> [in <in:file>] [out <out:file>]",
-			Help:   "Make an interface of files. Once it is up, it receives one capture as fast as it can, and sends to the other.",
+			Help:   "Make an interface of files. Once it is up, it receives one capture as fast as it can, and sends to the other, whose old packets are kept as OUT.1, OUT.2 and so on.",
 			Change: func(tx *control.Tx, a *command.Args) error { return create(tx, a, unwritten) },
 		}},
 	}

@@ -66,6 +66,7 @@ type sink struct {
 	path    string
 	file    *os.File
 	created bool
+	full    bool // it has packets
 }
 
 func openSink(path string) (*sink, error) {
@@ -76,7 +77,7 @@ func openSink(path string) (*sink, error) {
 		if err != nil {
 			return nil, fmt.Errorf("will not overwrite %w", err)
 		}
-		_ = old.file.Close()
+		s.full, _ = old.err == nil, old.file.Close()
 	}
 	// Without O_NONBLOCK, a pipe that nobody reads would hang the opening.
 	s.file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|unix.O_NONBLOCK, 0o640)
@@ -84,6 +85,31 @@ func openSink(path string) (*sink, error) {
 		err = fmt.Errorf("nothing reads the pipe %s; start its reader first", path)
 	}
 	return s, err
+}
+
+// keepOld moves a capture that has packets to the first free name of PATH.1, PATH.2 and so on. If it
+// cannot, the sink is left closed, and so fails.
+func (s *sink) keepOld() error {
+	if !s.full {
+		return nil
+	}
+	_ = s.file.Close()
+	path, err := filepath.EvalSymlinks(s.path)
+	if err != nil {
+		return err
+	}
+	err = fs.ErrExist
+	for n := 1; errors.Is(err, fs.ErrExist); n++ {
+		err = unix.Renameat2(unix.AT_FDCWD, path, unix.AT_FDCWD, fmt.Sprint(path, ".", n), unix.RENAME_NOREPLACE)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot set %s aside: %w", s.path, err)
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o640)
+	if err == nil {
+		s.file = file
+	}
+	return err
 }
 
 func (s *sink) start(nanoseconds bool) {

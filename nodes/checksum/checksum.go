@@ -60,7 +60,7 @@ func set(tx *control.Tx, a *command.Args) error {
 func build(b *control.Build) error {
 	links, s := iface.Running(b.Running), control.Read[*Settings](b.Config)
 	add(b, ip.RankFinishChecksum, links.Select(func(l *iface.Link) bool { return l.Info.PartialChecksums }), dataplane.Spec{
-		Name:  "checksum-finish",
+		Name: "checksum-finish", Incidental: true,
 		Help:  "Completes the TCP and UDP checksums that a sender on this machine left to its device.",
 		Edges: ip.Onward(ip.RankFinishChecksum),
 		New:   dataplane.Stateless(finish),

@@ -13,7 +13,7 @@ import (
 	"weft/test/packets"
 )
 
-const gateway = kit.Routing + "firewall add permit from lan\nset interface nat44 in lan out wan\nnat44 add address 198.19.0.1\n"
+const gateway = kit.Routing + "firewall add permit from lan name out\nset interface nat44 in lan out wan\nnat44 add address 198.19.0.1\n"
 
 func file(t *testing.T, text string) string {
 	t.Helper()
@@ -52,7 +52,7 @@ func TestApplyTouchesOnlyWhatDiffers(t *testing.T) {
 		t.Errorf("the counts are %+v and %+v", rule, lan)
 	}
 
-	r.Run("config apply " + file(t, strings.Replace(gateway, "from lan\n", "from lan dport 80\n", 1)))
+	r.Run("config apply " + file(t, strings.Replace(gateway, "from lan", "from lan dport 80", 1)))
 	if sent := r.Send("wan", answer.UDP(nil)); len(sent) > 0 && sent[0].Interface == "lan" {
 		t.Error("a flow has outlived its rule")
 	}
@@ -76,16 +76,20 @@ func TestBadApplyChangesNothing(t *testing.T) {
 		"config apply " + file(t, "# to be written\n"):                 "has no configuration in it",
 		"config apply " + file(t, gateway) + " confirm 0":              "a time span is from",
 		"config apply " + t.TempDir():                                  "not a regular file",
-		"config apply":                                                 "no start-up file",
-		"config save":                                                  "no start-up file",
-		"config save " + filepath.Join(t.TempDir(), "no", "such"):      "cannot save",
-		"config save /dev/null":                                        "not a regular file",
-		"config confirm":                                               "nothing awaits",
-		"config rollback":                                              "no earlier configuration",
-		"config rollback 7":                                            "the history has 0 to 1",
-		"config diff 1 7":                                              "no revision 7",
-		"show config 7":                                                "no revision 7",
-		"config diff " + file(t, "firewall del x"):                     "weft.conf:1: there is no rule x",
+		"config rollback 0\nfirewall add permit":                       "test:1: this command replaces the whole",
+		"config rollback 0\nconfig rollback 1":                         "must be given by itself",
+		"exec " + file(t, "config rollback 0"):                         "must be given by itself",
+		"config apply " + file(t, gateway+"config rollback 0"):         "weft.conf:16: this command",
+		"config apply": "no start-up file",
+		"config save":  "no start-up file",
+		"config save " + filepath.Join(t.TempDir(), "no", "such"): "cannot save",
+		"config save /dev/null":                                   "not a regular file",
+		"config confirm":                                          "nothing awaits",
+		"config rollback":                                         "no earlier configuration",
+		"config rollback 7":                                       "the history has 0 to 1",
+		"config diff 1 7":                                         "no revision 7",
+		"show config 7":                                           "no revision 7",
+		"config diff " + file(t, "firewall del x"):                "weft.conf:1: there is no rule x",
 	} {
 		if wantError(t, r, commands, want); r.Run("show config\nconfig history") != before {
 			t.Fatalf("%s has changed the router", commands)
@@ -96,7 +100,8 @@ func TestBadApplyChangesNothing(t *testing.T) {
 func TestHistoryDiffAndRollback(t *testing.T) {
 	r := kit.New(t, gateway, kit.Options{})
 	first := r.Run("show config")
-	if err := r.Load(control.Script{Text: strings.NewReader("firewall add deny name first before rule-1"), Who: "ops"}); err != nil {
+	r.Run("config apply " + file(t, gateway)) // it changes nothing, and so is no revision
+	if err := r.Load(control.Script{Text: strings.NewReader("firewall add deny name first before out"), Who: "ops"}); err != nil {
 		t.Fatal(err)
 	}
 	const added, removed = `{"removed":[],"added":["firewall add deny name first"]}`, `{"removed":["firewall add deny name first"],"added":[]}`
@@ -112,7 +117,7 @@ func TestHistoryDiffAndRollback(t *testing.T) {
 		t.Error("it has not gone back")
 	}
 	history := kit.Rows[control.Revision](r, "config history")
-	if h := history[2]; len(history) != 4 || h.Number != 2 || h.Who != "ops" || h.What != "firewall add deny name first before rule-1" || time.Since(h.Time) > time.Hour {
+	if h := history[2]; len(history) != 4 || h.Number != 2 || h.Who != "ops" || h.What != "firewall add deny name first before out" || time.Since(h.Time) > time.Hour {
 		t.Errorf("%+v", history)
 	}
 	for i := range 200 {
@@ -131,7 +136,9 @@ func TestApplyThatIsNotConfirmedIsUndone(t *testing.T) {
 	if r.Run("config rollback"); r.Run("show config") != first {
 		t.Error("it has not gone back")
 	}
-	r.Run(trial + "1h\nconfig confirm\nconfig rollback")
+	r.Run(trial + "1h")
+	r.Run("config confirm")
+	r.Run("config rollback")
 
 	r.Run(trial + "1ms")
 	for deadline := time.Now().Add(time.Minute); r.Latest().Number < 7 && time.Now().Before(deadline); {
@@ -140,6 +147,7 @@ func TestApplyThatIsNotConfirmedIsUndone(t *testing.T) {
 	if wantError(t, r, "config confirm", "nothing awaits"); r.Run("show config") != first {
 		t.Error("it has not been undone")
 	}
+	wantError(t, r, "config rollback", "has been undone already")
 }
 
 func TestSaveKeepsTheOldFileItsModeAndItsLink(t *testing.T) {

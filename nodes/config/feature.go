@@ -21,11 +21,11 @@ func Feature() control.Feature {
 	}, {
 		Syntax: "config apply (confirm <within:duration> | <file> [confirm <within:duration>])",
 		Help:   "Make the configuration equal to a file, all or nothing. With confirm it is undone after that time, unless `config confirm` follows.",
-		Run:    apply,
+		Run:    apply, Alone: true,
 	}, {
 		Syntax: "config apply",
 		Help:   "Apply the start-up file, as SIGHUP does.",
-		Run:    apply,
+		Run:    apply, Alone: true,
 	}, {
 		Syntax: "config confirm",
 		Help:   "Keep what has been applied.",
@@ -43,7 +43,7 @@ func Feature() control.Feature {
 	}, {
 		Syntax: "config rollback [<revision:number>]",
 		Help:   "Go back to a revision, by default the one before. That is a new revision.",
-		Run:    rollback,
+		Run:    rollback, Alone: true,
 	}, {
 		Syntax: "config save [<file>]",
 		Help:   "Write the configuration to a file, by default the start-up file, atomically. What that held is kept with .previous added to its name.",

@@ -30,9 +30,8 @@ func addRule(tx *control.Tx, a *command.Args) error {
 	case s.draft.byName[r.name] != nil:
 		return fmt.Errorf("there is already a rule %s", r.name)
 	}
-	for r.name == "" || s.draft.byName[r.name] != nil {
-		s.unnamed++
-		r.name = fmt.Sprint("rule-", s.unnamed)
+	if r.name == "" {
+		r.name = s.draft.nameFor(r.action.String() + " " + r.conditions(tx.Config))
 	}
 	s.added++
 	r.serial = s.added

@@ -82,14 +82,19 @@ func names(r *kit.Router) (all []string) {
 
 func TestNamesAreStable(t *testing.T) {
 	r := kit.New(t, threeLegs, kit.Options{})
+	r.Run("firewall add permit\nfirewall add permit\nfirewall add deny")
+	first := names(r)
+	if other := names(kit.New(t, threeLegs+"firewall add deny\nfirewall add permit", kit.Options{})); other[0] != first[2] || other[1] != first[0] || first[1] != first[0]+"-2" {
+		t.Fatalf("the rules are %v, and in another order %v", first, other)
+	}
+	named := strings.NewReplacer("P", first[0], "D", first[2])
 	for _, step := range [][2]string{
-		{"firewall add permit\nfirewall add permit name rule-2\nfirewall add permit", "rule-1 rule-2 rule-3"},
-		{"firewall del rule-1", "rule-2 rule-3"},
-		{"firewall add deny before rule-2", "rule-4 rule-2 rule-3"},
-		{"firewall del rule-3\nfirewall add deny name a\nfirewall add deny name b before a\nfirewall del rule-4", "rule-2 b a"},
-		{"firewall del a\nfirewall add deny name a before rule-2", "a rule-2 b"},
+		{"firewall del P", "P-2 D"},
+		{"firewall add deny before P-2", "D-2 P-2 D"},
+		{"firewall del D\nfirewall add deny name a\nfirewall add deny name b before a\nfirewall del D-2", "P-2 b a"},
+		{"firewall del a\nfirewall add deny name a before P-2", "a P-2 b"},
 	} {
-		if r.Run(step[0]); strings.Join(names(r), " ") != step[1] {
+		if r.Run(named.Replace(step[0])); strings.Join(names(r), " ") != named.Replace(step[1]) {
 			t.Fatalf("after %q the rules are %v, want %s", step[0], names(r), step[1])
 		}
 	}

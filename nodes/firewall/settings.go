@@ -110,16 +110,15 @@ type Settings struct {
 	rules    []*rule
 	defaults [2]action // by traffic
 
-	draft   *draft // stands in for rules during a transaction
-	unnamed int
-	added   int
+	draft *draft // stands in for rules during a transaction
+	added int
 
 	self, parent *byte // tell an edit of other settings from a whole replacement
 }
 
 // Clone implements [control.Settings].
 func (s *Settings) Clone() control.Settings {
-	return &Settings{draft: newDraft(s.rules), defaults: s.defaults, unnamed: s.unnamed, added: s.added, self: new(byte), parent: s.self}
+	return &Settings{draft: newDraft(s.rules), defaults: s.defaults, added: s.added, self: new(byte), parent: s.self}
 }
 
 // all yields the rules, during a transaction too.

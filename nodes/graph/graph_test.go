@@ -68,14 +68,14 @@ func TestEdits(t *testing.T) {
 }
 
 func TestBadEditsChangeNothing(t *testing.T) {
-	r := kit.New(t, kit.Routing+tap+"firewall add permit from lan\ngraph add c count\ngraph group g add mirror $to", kit.Options{})
+	r := kit.New(t, kit.Routing+tap+"firewall add permit from lan name out\ngraph add c count\ngraph group g add mirror $to", kit.Options{})
 	before := r.Run("show config\nshow graph")
 	for edits, want := range map[string]string{
 		"graph add c count":                                    "test:1: there is already a node c",
 		"graph add firewall count":                             "another node of this name",
 		"graph add x nonsense":                                 "no type or group nonsense",
 		"graph add x count 5":                                  `unexpected "5"`,
-		"graph add x mirror eth9":                              "test:1: node x: there is no interface eth9",
+		"graph add x mirror eth9":                              "test:1: node x: it mirrors to eth9, and there is no",
 		"graph add x g":                                        "needs to=VALUE",
 		"graph add x g to=tap by=1":                            "no parameter by",
 		`graph add x g "to=tap tap"`:                           "member 1 of group g",
@@ -85,16 +85,17 @@ func TestBadEditsChangeNothing(t *testing.T) {
 		"graph add x g to=tap\ndelete interface tap":           "there is no interface tap",
 		"graph insert firewall before udp":                     "no node firewall has been added",
 		"graph insert c before nowhere\nset conntrack limit 9": "test:1: graph insert c before nowhere: there is no node nowhere",
-		"graph insert c before pcap-input":                     "no edge leads to pcap-input",
-		"graph insert c before udp from tcp":                   "no edge leads from tcp to udp",
+		"graph insert c before pcap-input":                     "no edit can name it",
+		"graph insert c before udp from tcp":                   "leads from tcp to udp",
 		"graph insert c before udp\ngraph insert c before tcp": "stands in one place",
-		"graph insert c before firewall\nfirewall del rule-1\nfirewall default forward permit": "there is no node firewall",
+		"graph insert c before firewall\nfirewall del out\nfirewall default forward permit": "there is no node firewall",
 		"graph rewire udp to tcp":                                      "no onward edge",
-		"graph rewire ip4-input from conntrack to ip4-lookup":          "packets from ip4-input would skip",
+		"graph rewire ip4-input from conntrack to drop":                "that can be edited",
+		"graph rewire conntrack from tcp to ip4-lookup":                "packets from conntrack would skip",
 		"graph replace conntrack with c\ngraph rewire c to ip4-lookup": "would skip nodes that ip4-lookup depends on",
-		"graph replace udp with pcap-input":                            "an input node",
+		"graph replace udp with pcap-input":                            "no edit can name it",
 		"graph replace udp with c\ngraph remove c":                     "`graph replace udp with c` needs c",
-		"graph remove pcap-input":                                      "is an input node",
+		"graph remove pcap-input":                                      "no edit can name it",
 		"graph reset c":                                                "no edit is about c",
 		"graph revive c":                                               "has been taken out",
 	} {

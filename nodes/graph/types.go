@@ -1,6 +1,8 @@
 package graph
 
 import (
+	"fmt"
+
 	"weft/cli/command"
 	"weft/dataplane"
 	"weft/dataplane/control"
@@ -25,7 +27,7 @@ func mirror(b *control.Build, a *command.Args) (dataplane.Spec, error) {
 	const copies dataplane.Edge = 1
 	to, err := iface.Find(b.Config, a.Text("interface"))
 	if err != nil {
-		return dataplane.Spec{}, err
+		return dataplane.Spec{}, fmt.Errorf("it mirrors to %s, and %w", a.Text("interface"), err)
 	}
 	return dataplane.Spec{
 		Edges: []dataplane.Target{dataplane.Onward(), copies: dataplane.Queued(dataplane.To(to.Name + "-output"))},

@@ -5,11 +5,12 @@ import "weft/dataplane"
 // inputSpec declares the node that polls every device of one kind.
 func inputSpec(kind string, links []*Link) dataplane.Spec {
 	return dataplane.Spec{
-		Name:    kind + "-input",
-		Help:    "Receives from this worker's queues of every " + kind + " device.",
-		Kind:    dataplane.Input,
-		Patient: links[0].Info.Simulated,
-		Edges:   []dataplane.Target{dataplane.To("ethernet-input")},
+		Name:       kind + "-input",
+		Help:       "Receives from this worker's queues of every " + kind + " device.",
+		Kind:       dataplane.Input,
+		Incidental: true, // a replay has another
+		Patient:    links[0].Info.Simulated,
+		Edges:      []dataplane.Target{dataplane.To("ethernet-input")},
 		New: func(s *dataplane.Setup) (dataplane.Node, error) {
 			n, node := &input{}, dataplane.Node{}
 			for _, link := range links {

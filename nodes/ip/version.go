@@ -51,7 +51,11 @@ func (v Version) chain(name, end string) dataplane.Chain {
 
 // Received is passed by every sound packet before it is routed, the router's own too. It is the
 // only way into the lookup.
-func (v Version) Received() dataplane.Chain { return v.chain("received", "lookup") }
+func (v Version) Received() dataplane.Chain {
+	chain := v.chain("received", "lookup")
+	chain.Settled = RankSteer
+	return chain
+}
 
 // Forwarded is passed by packets that are to leave by the interface in their Out column.
 func (v Version) Forwarded() dataplane.Chain { return v.chain("forwarded", "rewrite") }

@@ -33,6 +33,8 @@ func TestBadCommandsChangeNothing(t *testing.T) {
 		"set interface nat44 in wan":                                               "on the other side",
 		"set interface nat44 out lan del":                                          "not an outside interface",
 		"nat44 add address 2001:db8::1":                                            "not the IPv4 address",
+		"nat44 add address 10.0.0.5":                                               "in the inside network 10.0.0.0/24",
+		"nat44 add address 198.18.0.2":                                             "a route's gateway",
 		"nat44 add address 224.0.0.1":                                              "not the IPv4 address",
 		"nat44 add address 192.0.2.9 - 192.0.2.1":                                  "a range goes",
 		"nat44 add address 100.64.0.0/10":                                          "at most 4096",

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"weft/dataplane/control"
+	"weft/nodes/ip"
 	"weft/nodes/track"
 	"weft/vector"
 	"weft/vector/prefix"
@@ -135,6 +136,23 @@ func (p *pool) listExternals(c *control.Config) error {
 	}
 	p.table = editor.Table()
 	slices.SortStableFunc(p.fromLocal, func(a, b forward) int { return compareKey(a, b.key) })
+	return nil
+}
+
+// checkNeighbors refuses an outside address that would take the packets of an inside host or of a gateway.
+func (p *pool) checkNeighbors(router *ip.Router) error {
+	for _, hop := range router.Hops {
+		if hop.Gateway.Is4() && p.find(vector.Number4(hop.Gateway)) != nil {
+			return fmt.Errorf("%v is a route's gateway, and cannot be an outside address of the NAT", hop.Gateway)
+		}
+	}
+	for i, realm := range p.settings.realms {
+		for _, network := range router.Addresses(i) {
+			if at := slices.IndexFunc(p.list, func(e externalAddress) bool { return network.Contains(vector.Addr4(e.number)) }); at >= 0 && realm == track.Inside {
+				return fmt.Errorf("%v is in the inside network %v, and cannot be an outside address of the NAT", vector.Addr4(p.list[at].number), network.Masked())
+			}
+		}
+	}
 	return nil
 }
 

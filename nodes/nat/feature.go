@@ -68,6 +68,9 @@ func build(b *control.Build) error {
 	if err != nil || p == nil {
 		return err
 	}
+	if err := p.checkNeighbors(ip.Running(b.Running)); err != nil {
+		return err
+	}
 	control.Share(b, p)
 	demand := track.Need(b)
 	demand.Boundary, demand.Flows = &p.boundary, s.sessions

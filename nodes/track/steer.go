@@ -67,7 +67,7 @@ func steerSpec(running *control.Running) dataplane.Spec {
 	const stay, handOff dataplane.Edge = 0, 2 // each the first of a pair
 	onward := ip.Onward(ip.RankSteer)
 	return dataplane.Spec{
-		Name:  "steer",
+		Name: "steer", Incidental: true,
 		Help:  "Hands each packet to the worker that owns its flow.",
 		Edges: slices.Concat(onward, []dataplane.Target{dataplane.Queued(onward[0]), dataplane.Queued(onward[1])}),
 		New: func(s *dataplane.Setup) (dataplane.Node, error) {

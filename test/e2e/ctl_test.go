@@ -108,15 +108,14 @@ func examples(t *testing.T) []string {
 func TestEveryCommandSpeaksJSON(t *testing.T) {
 	t.Parallel()
 	d := start(t, offline("in "+datagrams(t, 10), ""))
+	saved := file(t, "saved.conf", "")
 	lines := append(examples(t), "show ip fib", "show ip6 fib summary", "show interface", "show ?",
 		"firewall del telnet", "ip route del 0.0.0.0/0", "set ip neighbor del wan 198.18.0.2",
-		"set interface ip address del wan 203.0.113.1/24", "delete interface dmz")
+		"set interface ip address del wan 203.0.113.1/24", "delete interface dmz",
+		"config save "+saved, "config diff "+saved, "config apply "+saved+" confirm 1h", "config confirm", "config rollback", "show config")
 	for _, f := range nodes.Features() {
 		for _, c := range f.Commands {
-			if c.Syntax == "config confirm" {
-				lines = append(lines, "config apply confirm 1h")
-			}
-			if !strings.ContainsAny(c.Syntax, "<([") { // it needs no example
+			if !strings.ContainsAny(c.Syntax, "<([") && c.Syntax != "config apply" && c.Syntax != "config confirm" { // it needs no example
 				lines = append(lines, c.Syntax)
 			}
 		}

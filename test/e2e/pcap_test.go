@@ -106,6 +106,20 @@ func TestPcapInterfacesHarmNoFile(t *testing.T) {
 	d.wantNoLeak()
 }
 
+func TestDaemonKeepsEarlierCaptures(t *testing.T) {
+	out := filepath.Join(openDir(t), "out.pcap")
+	for _, count := range []int{3, 5, 7} {
+		d := start(t, offline("in "+datagrams(t, count), "out "+out))
+		d.awaitSent("wan", count)
+		d.stop()
+	}
+	for suffix, want := range map[string]int{".1": 3, ".2": 5, "": 7} {
+		if got := len(captured(t, out+suffix)); got != want {
+			t.Errorf("out.pcap%s has %d packets, want %d", suffix, got, want)
+		}
+	}
+}
+
 // stalledPipe starts a daemon that has much more to write than a pipe holds, and returns the pipe.
 func stalledPipe(t *testing.T, count int) (*daemon, *os.File) {
 	t.Helper()

@@ -45,7 +45,7 @@ func Find(ctx context.Context, stateDir string, outside netip.AddrPort, at time.
 	dir := filepath.Join(stateDir, folder)
 	files, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, errors.New("the past is known only from the log of port blocks, and there have been none")
+		return nil, fmt.Errorf("the past is known only from the log of port blocks, and %s is missing", dir)
 	} else if err != nil {
 		return nil, err
 	}

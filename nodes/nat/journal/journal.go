@@ -210,6 +210,9 @@ func writeAt(files map[string]*os.File, at place, data []byte) (err error) {
 
 // startFile makes a file whose name sorts after all before it, even if the clock has gone back.
 func (w *writer) startFile() error {
+	if err := os.MkdirAll(w.dir, 0o750); err != nil { // it may have been deleted
+		return err
+	}
 	files, err := os.ReadDir(w.dir)
 	if err != nil {
 		return err

@@ -141,7 +141,7 @@ func TestFindAtTheEdges(t *testing.T) {
 		wantOwner(t, r.dir, 1999, after(second), "nobody")
 		wantOwner(t, r.dir, 2100, after(second), "nobody")
 	}
-	wantOwner(t, t.TempDir(), 2000, epoch, "there have been none")
+	wantOwner(t, t.TempDir(), 2000, epoch, "is missing")
 }
 
 func TestEachDayHasAFile(t *testing.T) {
