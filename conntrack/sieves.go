@@ -5,7 +5,8 @@ import (
 	"weft/vector/index"
 )
 
-// These are sieves, as package vector describes them. Their twins are the loops of the nodes that call them.
+// These are sieves, as package vector describes them. Their twins are the loops of the nodes
+// that call them. Some first take neighbouring rows of IPv4 eight at a time, and then others singly.
 
 // NoInterface equals no packet's interface.
 const NoInterface = ^vector.Interface(0)
@@ -27,7 +28,11 @@ func SieveAdmitted[E ~uint16](t *Table, l *Lookup, v *vector.Vector, rows []vect
 	if !vector.HaveSieves() || len(rows) == 0 {
 		return rows
 	}
-	t.forSieves.tick = t.tick
+	if t.forSieves.tick = t.tick; len(rows) >= 8 {
+		if rows = l.left[:admitGroups(&t.forSieves, l, (*columns)(v), rows, a, vector.Words(byProto), vector.Words(next))]; len(rows) == 0 {
+			return nil
+		}
+	}
 	return l.left[:sieveAdmitted(&t.forSieves, l, (*columns)(v), rows, a, vector.Words(byProto), vector.Words(next))]
 }
 

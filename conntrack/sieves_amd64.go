@@ -9,6 +9,9 @@ func sieveKeys(t *view, l *Lookup, v *columns, rows []vector.Row, zone Zone) int
 func sieveAdmitted(t *view, l *Lookup, v *columns, rows []vector.Row, a *Admission, byProto, next *[256]uint16) int
 
 //go:noescape
+func admitGroups(t *view, l *Lookup, v *columns, rows []vector.Row, a *Admission, byProto, next *[256]uint16) int
+
+//go:noescape
 func sieveUDP(t *view, l *Lookup, v *columns, rows []vector.Row, a *Admission, next *[256]uint16) int
 
 //go:noescape

@@ -171,6 +171,147 @@ done:
 	VZEROUPPER
 	RET
 
+// words packs the low word of each dword together.
+DATA words<>+0(SB)/8, $0x0d0c090805040100
+DATA words<>+8(SB)/8, $0
+GLOBL words<>(SB), RODATA|NOPTR, $16
+
+// FLOWS gives AX and DX the offsets of the flows of rows i and i+4.
+#define FLOWS(i) \
+	MOVL (Lookup_Flow+4*i)(R11)(BX*4), AX    \
+	MOVL (Lookup_Flow+4*i+16)(R11)(BX*4), DX \
+	SHLQ $6, AX                              \
+	SHLQ $6, DX
+
+// ENTRIES loads those two flows from their paths to their deadline, and from their last count on. It
+// gathers in Y8 the bits in which their keys differ from the rows', which BP points to.
+#define ENTRIES(i, x, y, xTail, yTail) \
+	FLOWS(i)                                                     \
+	PAIR(Flow_key(R14)(AX*1), Flow_key(R14)(DX*1), X9, Y9)       \
+	PAIR((16*i)(BP), (16*i+64)(BP), X10, Y10)                    \
+	PAIR(Flow_Paths(R14)(AX*1), Flow_Paths(R14)(DX*1), x, y)     \
+	PAIR(48(R14)(AX*1), 48(R14)(DX*1), xTail, yTail)             \
+	VPXOR Y9, Y10, Y9                                            \
+	VPOR  Y9, Y8, Y8
+
+#define TCP_FLAGS(i) \
+	MOVL    (columns_L4+4*i)(DI)(BX*4), AX \
+	VPINSRB $i, 13(R8)(AX*1), X0, X0
+
+// func admitGroups(t *view, l *Lookup, v *columns, rows []vector.Row, a *Admission, byProto, next *[256]uint16) int
+TEXT ·admitGroups(SB), NOSPLIT, $8-80
+	SETUP
+	MOVQ           a+48(FP), R13
+	MOVQ           view_flows(R12), R14
+	VPBROADCASTD   view_tick(R12), Y15
+	VPBROADCASTD   Admission_Generation(R13), Y14
+	VBROADCASTI128 words<>(SB), Y13
+	MOVQ           byProto+56(FP), R12
+
+group:
+	GROUP(rest, leave)
+	MOVQ  EVERY_BYTE(const_asmSix), AX
+	ANDQ  columns_Flags(DI)(BX*1), AX
+	ORQ   Lookup_Role(R11)(BX*1), AX // all are members
+	JNZ   leave
+	MOVQ  EVERY_BYTE(const_asmUDP), DX
+	VPBROADCASTW (2*const_asmUDP)(R12), X12
+	CMPQ  DX, columns_Proto(DI)(BX*1)
+	JNE   tcp
+
+flows:
+	LEAQ   (BX)(BX*1), BP
+	LEAQ   Lookup_keys(R11)(BP*8), BP
+	VPXOR  Y8, Y8, Y8
+	ENTRIES(0, X0, Y0, X4, Y4)
+	ENTRIES(1, X1, Y1, X5, Y5)
+	ENTRIES(2, X2, Y2, X6, Y6)
+	ENTRIES(3, X3, Y3, X7, Y7)
+	VPTEST Y8, Y8
+	JNZ    leave
+	TRANSPOSE(Y0, Y1, Y2, Y3, Y8) // the two paths, generation, deadline
+	VPUNPCKHDQ  Y5, Y4, Y8
+	VPUNPCKHDQ  Y7, Y6, Y9
+	VPUNPCKLQDQ Y9, Y8, Y8        // state, flags and port
+
+	// Y9 has the flips, and Y0 becomes the path of each row's direction.
+	VPMOVZXBD Lookup_flip(R11)(BX*1), Y9
+	VPSLLD    $31, Y9, Y9
+	VPSLLD    $23, Y8, Y10
+	VPXOR     Y9, Y10, Y10
+	VBLENDVPS Y10, Y1, Y0, Y0
+	VPMOVZXWD columns_In(DI)(BX*2), Y1
+	VPBLENDW  $0xaa, Y0, Y1, Y1
+	VPCMPEQD  Y0, Y1, Y1
+	VPCMPEQD  Y14, Y2, Y2
+	VPSUBD    Y15, Y3, Y3
+	VPAND     Y1, Y2, Y2
+	VPANDN    Y2, Y3, Y2
+	UNLESS_ALL(Y2, leave)
+
+	VPSRLD  $16, Y0, Y0
+	VPSHUFB Y13, Y0, Y0
+	VPERMQ  $8, Y0, Y0
+	VMOVDQU X0, Admission_Admitted(R13)(BX*2)
+	MOVQ    next+64(FP), AX
+	VMOVDQU X12, (AX)(BX*2)
+
+	// Only a row from the inside end gets the outside endpoint.
+	VPSLLD      $21, Y8, Y8 // greaterInside
+	VPXOR       Y9, Y8, Y8
+	VPSRAD      $31, Y8, Y8
+	VPUNPCKHQDQ Y5, Y4, Y4
+	VPUNPCKHQDQ Y7, Y6, Y6
+	VPUNPCKLDQ  Y8, Y8, Y5
+	VPUNPCKHDQ  Y8, Y8, Y7
+	VPSRLQ      $16, Y4, Y4
+	VPSRLQ      $16, Y6, Y6
+	VPANDN      Y4, Y5, Y4
+	VPANDN      Y6, Y7, Y6
+	UNPAIR(X4, Y4, Admission_Outside(R13)(BX*8), (Admission_Outside+32)(R13)(BX*8))
+	UNPAIR(X6, Y6, (Admission_Outside+16)(R13)(BX*8), (Admission_Outside+48)(R13)(BX*8))
+	ADVANCE
+	JMP group
+
+	// Each row must be UDP, or TCP without a SYN. X12 has their edges.
+tcp:
+	TCP_FLAGS(0)
+	TCP_FLAGS(1)
+	TCP_FLAGS(2)
+	TCP_FLAGS(3)
+	TCP_FLAGS(4)
+	TCP_FLAGS(5)
+	TCP_FLAGS(6)
+	TCP_FLAGS(7)
+	VMOVQ        columns_Proto(DI)(BX*1), X1
+	MOVQ         EVERY_BYTE(const_asmTCP), AX
+	VMOVQ        AX, X2
+	VMOVQ        DX, X3
+	VPCMPEQB     X1, X2, X2
+	VPCMPEQB     X1, X3, X3
+	VPSLLW       $6, X0, X0 // SYN
+	VPANDN       X2, X0, X0
+	VPOR         X3, X0, X0
+	VPMOVSXBW    X2, X2
+	VPBROADCASTW (2*const_asmTCP)(R12), X3
+	VPBLENDVB    X2, X3, X12, X12
+	VPMOVMSKB    X0, AX
+	CMPB         AX, $0xff
+	JEQ          flows
+
+leave:
+	LEAVE
+	ADVANCE
+	JMP group
+
+rest:
+	LEAVE_REST
+
+done:
+	MOVQ R10, ret+72(FP)
+	VZEROUPPER
+	RET
+
 // FLOW points AX at the row's flow.
 #define FLOW \
 	MOVL Lookup_Flow(R11)(BX*4), AX \

@@ -12,6 +12,10 @@ func sieveAdmitted(*view, *Lookup, *columns, []vector.Row, *Admission, *[256]uin
 	panic("no sieve")
 }
 
+func admitGroups(*view, *Lookup, *columns, []vector.Row, *Admission, *[256]uint16, *[256]uint16) int {
+	panic("no sieve")
+}
+
 func sieveUDP(*view, *Lookup, *columns, []vector.Row, *Admission, *[256]uint16) int {
 	panic("no sieve")
 }

@@ -2,6 +2,7 @@ package conntrack
 
 import (
 	"math/rand/v2"
+	"net/netip"
 	"slices"
 	"testing"
 
@@ -167,5 +168,54 @@ func TestRowsAreKeyedTogetherAsAlone(t *testing.T) {
 		if together.keys != alone.keys || together.flip != alone.flip || together.homes != alone.homes || together.Role != alone.Role {
 			t.Fatalf("round %d: the keys differ", round)
 		}
+	}
+}
+
+func TestRowsAreAdmittedTogetherAsAlone(t *testing.T) {
+	r, random, taken := newRig(t, 1000), rand.New(rand.NewPCG(1, 0)), 0
+	var rows []vector.Row
+	byProto := [256]uint16{vector.ProtoTCP: 0x101, vector.ProtoUDP: 0x202}
+	for row := range vector.Size {
+		rows = append(rows, vector.Row(row))
+	}
+	for round := range 300 {
+		rarely := func() uint32 { return uint32(random.IntN(60) / 59) }
+		for _, row := range rows {
+			p, at := client(2*int(row)+int(rarely())), 256+128*uint32(row)
+			frames := [...]func() []byte{func() []byte { return p.UDP(packets.Pattern(round % 9)) }, func() []byte {
+				return p.TCP(packets.Segment{Flags: []string{"A", "SA"}[rarely()]})
+			}}
+			frame := frames[random.IntN(1+round%2)]
+			f := r.Flow(r.send(frame()))
+			if f.flags &= flipped; random.IntN(2) == 0 {
+				f.flags |= flags(random.IntN(2)) * greaterInside
+				f.address, f.port = random.Uint32(), uint16(random.Uint32())
+			}
+			f.Generation, f.deadline, f.Paths = 7+rarely(), r.tick-rarely(), [2]Path{{0x101, 5}, {0x102, NoInterface}}
+			d := vector.Interface(random.IntN(2))
+			if d == 1 {
+				p = p.Reversed()
+			}
+			p.Dst = netip.AddrPortFrom(p.Dst.Addr(), p.Dst.Port()+uint16(rarely()))
+			r.find(frame(), 0)
+			packet := r.vector.Get(0)
+			copy(r.vector.Memory(int(at)), r.vector.Bytes(0, 128))
+			packet.L3, packet.L4, packet.End, packet.In = packet.L3+at, packet.L4+at, packet.End+at, 0x101+d^vector.Interface(rarely())
+			r.vector.Set(max(row, 1), &packet) // row 0 is the rig's
+		}
+		together, alone := Admission{Generation: 7}, Admission{Generation: 7}
+		var next, wantNext [vector.Size]uint16
+		var wantLeft []vector.Row
+		r.Guess(&r.lookup, &r.vector, rows[1:], 0)
+		left := slices.Clone(SieveAdmitted(r.Table, &r.lookup, &r.vector, rows[1:], &together, &byProto, &next))
+		for row := range slices.Chunk(rows[1:], 1) {
+			wantLeft = append(wantLeft, SieveAdmitted(r.Table, &r.lookup, &r.vector, row, &alone, &byProto, &wantNext)...)
+		}
+		if taken += len(rows) - 1 - len(left); !slices.Equal(left, wantLeft) || together != alone || next != wantNext {
+			t.Fatalf("round %d left %v, want %v, or admitted otherwise", round, left, wantLeft)
+		}
+	}
+	if vector.HaveSieves() && taken < 50_000 {
+		t.Errorf("the sieve took only %d rows", taken)
 	}
 }

@@ -149,8 +149,10 @@ func (g *Graph) validate() (*Wiring, error) {
 		}
 	}
 	w := &Wiring{vertices: vertices, byName: byName, position: map[*vertex]int{}, front: map[string]*vertex{}}
-	if len(faults) > 0 || len(g.edits) == 0 {
-		return w, errors.Join(faults...)
+	if len(faults) > 0 {
+		return nil, errors.Join(faults...)
+	} else if err := w.checkQueues(); err != nil {
+		return nil, err
 	}
 	for i, v := range reversePostorder(vertices) {
 		w.position[v] = i

@@ -42,6 +42,9 @@ type Spec struct {
 	Patient bool
 	// Entry marks a node that needs nothing of earlier ones, so that an edit may lead any edge to it.
 	Entry bool
+	// Gives and Needs name what one node finds out for later ones, and keeps only until the vector is
+	// done. A graph in which a queue stands between the two is refused.
+	Gives, Needs string
 	// Incidental marks a node that depends on the machine or its devices. No edit may name it, so that
 	// a configuration means the same wherever it runs.
 	Incidental bool

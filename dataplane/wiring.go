@@ -179,6 +179,41 @@ func (w *Wiring) check() error {
 			}
 		}
 	}
+	return w.checkQueues()
+}
+
+// checkQueues finds a queue that would part a node from what it needs.
+func (w *Wiring) checkQueues() error {
+	for _, v := range w.vertices {
+		for _, a := range v.edges {
+			if a.action == hold && v.Slow == 0 {
+				a.to = v
+			} else if a.action != queue {
+				continue
+			}
+			if needy := a.to.needy(map[*vertex]bool{}); needy != nil {
+				return fmt.Errorf("%s queues packets, and so cannot stand before %s, which needs their %s from the same vector", v.Name, needy.Name, needy.Needs)
+			}
+		}
+	}
+	return nil
+}
+
+// needy returns a node that packets can reach from v before any has given what it needs.
+func (v *vertex) needy(seen map[*vertex]bool) *vertex {
+	if v.Needs != "" {
+		return v
+	} else if seen[v] || v.Gives != "" {
+		return nil
+	}
+	seen[v] = true
+	for _, a := range v.edges {
+		if a.action == pass {
+			if found := a.to.needy(seen); found != nil {
+				return found
+			}
+		}
+	}
 	return nil
 }
 

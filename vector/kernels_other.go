@@ -23,8 +23,9 @@ func HaveSieves() bool { return false }
 func sieveEthernet(*Vector, []Row, *[Size]Row, *[16]byte, *[Size]uint16, uint16) int {
 	panic("no sieve")
 }
-func sieveTranslate(*Vector, []Row, *[Size]Row, *[Size]Endpoint, Side) int { panic("no sieve") }
-func sieveIP4(*Vector, []Row, *[Size]Row) int                              { panic("no sieve") }
-func tallyGroups(*Vector, []Row, *[Size]uint16, uint16) (int, uint64)      { panic("no sieve") }
-func outGroups(*Vector, []Row, []Interface) int                            { panic("no sieve") }
-func passGroups(*Vector, []Row, *[Size]Interface, *[Size]uint16) int       { panic("no sieve") }
+func sieveTranslate(*Vector, []Row, *[Size]Row, *[Size]Endpoint, Side) int  { panic("no sieve") }
+func translateGroups(*Vector, []Row, *[Size]Row, *[Size]Endpoint, Side) int { panic("no sieve") }
+func sieveIP4(*Vector, []Row, *[Size]Row) int                               { panic("no sieve") }
+func tallyGroups(*Vector, []Row, *[Size]uint16, uint16) (int, uint64)       { panic("no sieve") }
+func outGroups(*Vector, []Row, []Interface) int                             { panic("no sieve") }
+func passGroups(*Vector, []Row, *[Size]Interface, *[Size]uint16) int        { panic("no sieve") }

@@ -61,3 +61,31 @@ done:
 
 // EVERY_BYTE repeats a byte through a 64-bit constant.
 #define EVERY_BYTE(b) $((b)*0x0101010101010101)
+
+// TRANSPOSE turns a to d, each four dwords of rows i and i+4, into one dword each of all eight rows,
+// or back. It uses t.
+#define TRANSPOSE(a, b, c, d, t) \
+	VPUNPCKLDQ  b, a, t \
+	VPUNPCKHDQ  b, a, a \
+	VPUNPCKLDQ  d, c, b \
+	VPUNPCKHDQ  d, c, d \
+	VPUNPCKLQDQ d, a, c \
+	VPUNPCKHQDQ d, a, d \
+	VPUNPCKLQDQ b, t, a \
+	VPUNPCKHQDQ b, t, b
+
+// PAIR loads 16 bytes from each of two places into the halves of y.
+#define PAIR(low, high, x, y) \
+	VMOVDQU     low, x \
+	VINSERTI128 $1, high, y, y
+
+// UNPAIR stores them.
+#define UNPAIR(x, y, low, high) \
+	VMOVDQU      x, low \
+	VEXTRACTI128 $1, y, high
+
+// UNLESS_ALL jumps unless every dword of y is negative. It uses AX.
+#define UNLESS_ALL(y, label) \
+	VMOVMSKPS y, AX     \
+	CMPL      AX, $0xff \
+	JNE       label

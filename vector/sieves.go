@@ -31,6 +31,9 @@ func (v *Vector) SieveIP4(rows []Row, space *[Size]Row) []Row {
 // endpoint is not 0. It leaves SYNs, reassembled packets, UDP without a checksum and, if it is the
 // source that changes, packets that could be fragmented on their way.
 func (v *Vector) SieveTranslate(rows []Row, side Side, to *[Size]Endpoint, space *[Size]Row) []Row {
+	if HaveSieves() && len(rows) >= group {
+		rows = space[:translateGroups(v, rows, space, to, side)]
+	}
 	if !HaveSieves() || len(rows) == 0 {
 		return rows
 	}

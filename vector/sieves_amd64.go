@@ -9,6 +9,9 @@ func HaveSieves() bool { return cpu.X86.HasAVX2 && cpu.X86.HasBMI2 }
 func sieveTranslate(v *Vector, rows []Row, left *[Size]Row, to *[Size]Endpoint, side Side) int
 
 //go:noescape
+func translateGroups(v *Vector, rows []Row, left *[Size]Row, to *[Size]Endpoint, side Side) int
+
+//go:noescape
 func sieveEthernet(v *Vector, rows []Row, left *[Size]Row, pattern *[16]byte, next *[Size]uint16, edge uint16) int
 
 //go:noescape

@@ -17,7 +17,15 @@ func TestSieveTranslateDoesAsTranslate(t *testing.T) {
 			v.L4[r], v.End[r] = v.L3[r]+IP4Len, v.L3[r]+[]uint32{27, 28, 39, 40, LeastMTU, LeastMTU + 1, 80, 80}[random.IntN(8)]
 			v.Proto[r] = []uint8{ProtoTCP, ProtoUDP, ProtoTCP, ProtoUDP, ProtoICMP}[random.IntN(5)]
 			v.IP4(r)[9], v.Flags[r] = v.Proto[r], Flags(random.IntN(20)/19)*Reassembled
-			if to[r] = Endpoint(random.Uint64() >> 16); random.IntN(4) == 0 { // sums then come out at their edges
+			if !v.IP4(r).Plain() {
+				v.L4[r] += 4
+			}
+			if round%4 > 1 && random.IntN(20) > 0 { // so that whole groups are ordinary
+				v.IP4(r).SetFragmentWord(uint16(random.IntN(30)+29) / 30 * DontFragment)
+				v.Proto[r], v.End[r], v.Cut[r] = []uint8{ProtoTCP, ProtoUDP}[random.IntN(2)], v.L3[r]+[]uint32{40, 80}[round/4%2], 0
+				v.IP4(r)[9], v.TCP(r)[13] = v.Proto[r], v.TCP(r)[13]&^SYN
+			}
+			if to[r] = Endpoint(random.Uint64() >> 16); random.IntN(8) == 0 { // sums then come out at their edges
 				fill := []byte{0, 0xff}
 				for at := IP4Checksum; at < IP4Len+TCPLen; at += 2 {
 					b := fill[random.IntN(2)]

@@ -21,7 +21,9 @@ const MaxLine = 64 << 10
 // in double quotes follows Go's rules for strings.
 func Split(words []string, line string) ([]string, error) {
 	for {
-		line = strings.TrimLeftFunc(line, unicode.IsSpace)
+		if line = strings.TrimPrefix(line, " "); line != "" && !plain(line[0]) {
+			line = strings.TrimLeftFunc(line, unicode.IsSpace)
+		}
 		switch {
 		case line == "" || line[0] == '#':
 			return words, nil
@@ -36,16 +38,28 @@ func Split(words []string, line string) ([]string, error) {
 				return nil, errors.New("a closing quote must end its word")
 			}
 		default:
-			end := strings.IndexFunc(line, endsWord)
-			if end < 0 {
-				end = len(line)
-			}
+			end := wordLen(line)
 			words, line = append(words, line[:end]), line[end:]
 		}
 	}
 }
 
-func endsWord(c rune) bool { return c == '#' || (c <= ' ' || c > '~') && unicode.IsSpace(c) }
+func endsWord(c rune) bool { return c == '#' || unicode.IsSpace(c) }
+
+// plain is true of nearly every byte in a word, and of none that ends one.
+func plain(b byte) bool { return b > '#' && b <= '~' }
+
+func wordLen(line string) (n int) {
+	for n < len(line) && plain(line[n]) {
+		n++
+	}
+	if n == len(line) || line[n] == ' ' {
+		return n
+	} else if rest := strings.IndexFunc(line[n:], endsWord); rest >= 0 {
+		return n + rest
+	}
+	return len(line)
+}
 
 // Quote writes a word so that [Split] gives it back, and so that it cannot drive a terminal.
 func Quote(word string) string {
@@ -106,9 +120,13 @@ func (l *Lines) Next() (string, error) {
 
 // scanLine also ends a line at a lone CR, or a comment could swallow a whole file.
 func scanLine(data []byte, atEOF bool) (advance int, line []byte, err error) {
-	end := bytes.IndexAny(data, "\r\n")
-	if end >= 0 && data[end] == '\r' && end+1 < len(data) && data[end+1] != '\n' {
+	advance, line, err = bufio.ScanLines(data, atEOF)
+	unsplit := line
+	if advance == 0 && len(data) > 0 { // the last byte may be half of a CRLF
+		unsplit = data[:len(data)-1]
+	}
+	if end := bytes.IndexByte(unsplit, '\r'); end >= 0 {
 		return end + 1, data[:end], nil
 	}
-	return bufio.ScanLines(data, atEOF)
+	return advance, line, err
 }

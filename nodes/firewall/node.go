@@ -37,7 +37,9 @@ func nodeSpec(p *policy, helps *aids, running *control.Running) dataplane.Spec {
 	edges = append(edges, ip.V4.Refuser(), ip.V6.Refuser(),
 		dataplane.Drop("denied"), dataplane.Drop("invalid: belongs to no flow"), dataplane.Drop("invalid: damaged extension headers"),
 		dataplane.Drop("flow table full"), dataplane.Drop("source opens flows too fast"), dataplane.Drop("nat: no session for a flow from outside"))
+	needs := ""
 	if p.stateful() {
+		needs = track.Findings
 		edges = append(edges, dataplane.To(track.Node), dataplane.To(synproxy.Challenger))
 	}
 	return dataplane.Spec{
@@ -45,6 +47,7 @@ func nodeSpec(p *policy, helps *aids, running *control.Running) dataplane.Spec {
 		Help:     "Judges routed packets by the rules, and starts the flows of those that it permits.",
 		Edges:    edges,
 		Describe: p.describe,
+		Needs:    needs,
 		New: func(s *dataplane.Setup) (_ dataplane.Node, err error) {
 			n := &node{policy: p, aids: helps, config: running.Config, worker: s.Worker, outcomes: p.outcomes[s.Worker]}
 			if !p.stateful() {

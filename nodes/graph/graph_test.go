@@ -6,8 +6,12 @@ import (
 	"strings"
 	"testing"
 
+	"weft/cli/command"
+	"weft/dataplane"
+	"weft/dataplane/control"
 	"weft/test/kit"
 	"weft/test/packets"
+	"weft/vector"
 )
 
 const tap = "create interface pcap name tap\nset interface state tap up\n"
@@ -104,6 +108,22 @@ func TestBadEditsChangeNothing(t *testing.T) {
 		}
 		if r.Run("show config\nshow graph") != before {
 			t.Fatalf("%s\nhas changed the router", edits)
+		}
+	}
+}
+
+// The firewall would judge its packets by what was found for others.
+func TestSlowNodeCannotPartTheFirewallFromItsFlows(t *testing.T) {
+	slow := control.NodeType{Syntax: "slow", Make: func(*control.Build, *command.Args) (dataplane.Spec, error) {
+		return dataplane.Spec{Slow: dataplane.DropAndCount, Holds: 8, Edges: []dataplane.Target{dataplane.Onward()},
+			New: func(*dataplane.Setup) (dataplane.Node, error) {
+				return dataplane.Node{Work: func(*vector.Packet, []byte) dataplane.Edge { return 0 }}, nil
+			}}, nil
+	}}
+	for next, refused := range map[string]bool{"conntrack": false, "udp": true, "ip4-lookup": true, "firewall": true, "ip4-rewrite": false} {
+		r := kit.New(t, kit.Routing+"firewall add permit from lan\ngraph add s slow", kit.Options{Features: []control.Feature{{Name: "Slow", Nodes: []control.NodeType{slow}}}})
+		if _, err := r.Try("graph insert s before " + next); strings.Contains(fmt.Sprint(err), "s queues packets") != refused || exchange(r) != "[lan:1 wan:1]" {
+			t.Errorf("before %s: %v, and %s", next, err, exchange(r))
 		}
 	}
 }

@@ -41,6 +41,7 @@ type hopTable struct {
 	users   []int
 	numbers map[Hop]uint32
 	spare   []uint32
+	latest  uint32 // to be acquired; most routes are like the one before
 }
 
 func newHopTable() hopTable {
@@ -52,11 +53,14 @@ func newHopTable() hopTable {
 }
 
 func (t *hopTable) clone() hopTable {
-	return hopTable{slices.Clone(t.hops), slices.Clone(t.users), maps.Clone(t.numbers), slices.Clone(t.spare)}
+	return hopTable{slices.Clone(t.hops), slices.Clone(t.users), maps.Clone(t.numbers), slices.Clone(t.spare), 0}
 }
 
 func (t *hopTable) acquire(hop Hop) uint32 {
-	n, known := t.numbers[hop]
+	n, known := t.latest, t.latest != 0 && t.users[t.latest] > 0 && t.hops[t.latest] == hop
+	if !known {
+		n, known = t.numbers[hop]
+	}
 	if !known {
 		if len(t.spare) > 0 {
 			n, t.spare = t.spare[0], t.spare[1:]
@@ -66,6 +70,7 @@ func (t *hopTable) acquire(hop Hop) uint32 {
 		t.hops[n], t.numbers[hop] = hop, n
 	}
 	t.users[n]++
+	t.latest = n
 	return n
 }
 

@@ -15,9 +15,16 @@ import (
 // gateway is what the nodes share in one build.
 type gateway struct {
 	*pool
-	running *control.Running
-	inside  ip.Region
-	mss     vector.PerInterface[uint16] // the most that a SYN may offer, by outside interface
+	running  *control.Running
+	inside   ip.Region
+	mss      vector.PerInterface[uint16] // the most that a SYN may offer, by outside interface
+	hairpins []hairpinned                // by worker
+}
+
+// hairpinned is the time of the last vector that had a hairpin. It fills a cache line.
+type hairpinned struct {
+	at int64
+	_  [56]byte
 }
 
 const straight, badError dataplane.Edge = 1, 2
@@ -133,7 +140,7 @@ func (g *gateway) hairpinSpec() dataplane.Spec {
 					continue
 				}
 				if inside, id := e.locate(b, r); inside != 0 || id != 0 && g.insideOf(id) != 0 {
-					b.Out[r], b.Hop[r] = cmp.Or(e.uplink, g.hairpin), hairpinHop
+					b.Out[r], b.Hop[r], g.hairpins[b.Worker()].at = cmp.Or(e.uplink, g.hairpin), hairpinHop, b.Now
 				}
 			}
 		}),

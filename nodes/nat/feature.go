@@ -76,6 +76,7 @@ func build(b *control.Build) error {
 	demand.Boundary, demand.Flows = &p.boundary, s.sessions
 
 	g := &gateway{pool: p, running: b.Running, inside: p.boundary.Region(ip.Running(b.Running))}
+	g.hairpins = make([]hairpinned, b.Engine.Workers())
 	for _, link := range iface.Running(b.Running).All {
 		*g.mss.At(link.ID) = s.largestSegment(link)
 	}

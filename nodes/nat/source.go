@@ -22,7 +22,7 @@ const translatorName = "nat translator"
 
 func (g *gateway) sourceSpec() dataplane.Spec {
 	return dataplane.Spec{
-		Name: "nat44-source",
+		Name: "nat44-source", Needs: track.Findings,
 		Help: "Gives packets their flow's outside endpoint, and lets no inside address out.",
 		Edges: []dataplane.Target{
 			onward:        dataplane.Along(ip.V4.Forwarded(), ip.RankSourceNAT),
@@ -57,7 +57,7 @@ func (g *gateway) newSource(s *dataplane.Setup) (node dataplane.Node, err error)
 		return node, err
 	}
 	ids, err := dataplane.Keep(s, "nat identifiers", func() (*identifiers, error) { return newIdentifiers(s), nil })
-	n := &source{gateway: g, outsides: &tracker.Outside, ids: ids}
+	n := &source{gateway: g, outsides: &tracker.Outside, hairpinnedAt: &g.hairpins[s.Worker].at, ids: ids}
 	return dataplane.Node{Process: n.process, Tick: t.tick, Start: func() {
 		keeper.Start() // first, since a smaller table leaves fewer mappings to move
 		if t.pool != g.pool || t.byEnd != byEnd {
@@ -71,8 +71,9 @@ func (g *gateway) newSource(s *dataplane.Setup) (node dataplane.Node, err error)
 
 type source struct {
 	*gateway
-	outsides *[vector.Size]vector.Endpoint
-	ids      *identifiers
+	outsides     *[vector.Size]vector.Endpoint
+	ids          *identifiers
+	hairpinnedAt *int64
 }
 
 func (n *source) process(b *dataplane.Batch, rows []dataplane.Row) {
@@ -82,6 +83,9 @@ func (n *source) process(b *dataplane.Batch, rows []dataplane.Row) {
 		} else if *n.boundary.At(b.Out[r]) == track.Outside {
 			b.Next[r] = n.guard(b, r)
 		}
+	}
+	if *n.hairpinnedAt != b.Now {
+		return
 	}
 	for _, r := range rows {
 		if b.Hop[r] == hairpinHop && b.Next[r] == onward {

@@ -85,6 +85,7 @@ func joinerSpec(running *control.Running) dataplane.Spec {
 	again := ip.Onward(ip.RankMonitor)
 	return dataplane.Spec{
 		Name:  "syn-join",
+		Needs: track.Findings,
 		Help:  "Completes the handshake with the server, and opens the client's window.",
 		Edges: append(ip.Onward(ip.RankTrack), dataplane.Queued(again[0]), dataplane.Queued(again[1]), dataplane.Consume()),
 		New: func(s *dataplane.Setup) (dataplane.Node, error) {

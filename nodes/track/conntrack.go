@@ -13,6 +13,9 @@ import (
 // Node is the name of the node that finds flows.
 const Node = "conntrack"
 
+// Findings is what it leaves in the [Tracker], as a [dataplane.Spec] names it.
+const Findings = "flows"
+
 const (
 	onward dataplane.Edge = iota // the first of a pair, in every node of this package
 	_
@@ -24,7 +27,7 @@ const (
 
 func conntrackSpec(running *control.Running) dataplane.Spec {
 	return dataplane.Spec{
-		Name:  Node,
+		Name: Node, Gives: Findings,
 		Help:  "Finds each packet's flow, and passes it to the node of its protocol.",
 		Edges: append(ip.Onward(ip.RankTrack), dataplane.To("icmp"), dataplane.To("udp"), dataplane.To("tcp"), dataplane.Wait()),
 		New: func(s *dataplane.Setup) (dataplane.Node, error) {

@@ -16,7 +16,7 @@ func protocolSpec(running *control.Running, name, help string, reasons []string,
 	for _, reason := range reasons {
 		edges = append(edges, dataplane.Drop("invalid: "+reason))
 	}
-	return dataplane.Spec{Name: name, Help: help, Edges: edges, New: func(s *dataplane.Setup) (dataplane.Node, error) {
+	return dataplane.Spec{Name: name, Help: help, Needs: Findings, Edges: edges, New: func(s *dataplane.Setup) (dataplane.Node, error) {
 		t, _, err := Attach(s, running)
 		return dataplane.Node{Process: func(b *dataplane.Batch, rows []dataplane.Row) { process(t, b, rows) }}, err
 	}}
