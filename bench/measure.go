@@ -172,7 +172,11 @@ func (s settings) alternate(ctx context.Context, scenario Scenario, o *ours, t *
 	}
 	for round := 1; round <= s.rounds && err == nil; round++ {
 		s.progress(fmt.Sprintf("round %d of %d", round, s.rounds))
-		all.ours = append(all.ours, o.round(scenario.timing, s.packets))
+		if turn := func() { all.ours = append(all.ours, o.round(scenario.timing, s.packets)) }; t == nil {
+			turn()
+		} else {
+			t.Paused(turn)
+		}
 		if err = ctx.Err(); t != nil && err == nil {
 			var cost float64
 			cost, err = t.round(ctx, scenario.timing, s.packets)

@@ -161,6 +161,13 @@ func (p *Process) Exec(ctx context.Context, script string) (time.Duration, error
 	return time.Since(began), err
 }
 
+// Paused runs do while VPP, whose workers spin, stands still.
+func (p *Process) Paused(do func()) {
+	_ = syscall.Kill(p.PID, syscall.SIGSTOP) // if it has died, its next command says so
+	do()
+	_ = syscall.Kill(p.PID, syscall.SIGCONT)
+}
+
 // Stop ends VPP.
 func (p *Process) Stop() {
 	p.kill()

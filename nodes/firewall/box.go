@@ -44,13 +44,19 @@ type box struct {
 	followed    uint8 // 1 if it is the first box of a part, and not the only one
 }
 
-// misses returns 0 if the box holds the point, and 1 if not. It takes no branch, since which of its tests fails cannot be foreseen.
-func (b *box) misses(p *point) uint64 {
-	differs := (p[0]^b.value[0])&b.mask[0] | (p[1]^b.value[1])&b.mask[1] | (p[2]^b.value[2])&b.mask[2] |
+// misses takes what differs and beyond give, and returns 0 if the box holds the point, and 1 if not.
+// There is no branch, since which test fails cannot be foreseen, and the three are apart so that they are inlined.
+func misses(differs, beyond uint64) uint64 { return (differs | -differs | beyond) >> 63 }
+
+func (b *box) differs(p *point) uint64 {
+	return (p[0]^b.value[0])&b.mask[0] | (p[1]^b.value[1])&b.mask[1] | (p[2]^b.value[2])&b.mask[2] |
 		(p[3]^b.value[3])&b.mask[3] | (p[4]^b.value[4])&b.mask[4]
-	dst := uint64(b.ports[0].width) - uint64(uint32(p[wordPorts])-b.ports[0].low)
-	src := uint64(b.ports[1].width) - uint64(uint32(p[wordPorts]>>32)-b.ports[1].low)
-	return (differs | -differs | dst | src) >> 63
+}
+
+// beyond is negative if a port is out of its range.
+func (b *box) beyond(p *point) uint64 {
+	return (uint64(b.ports[0].width) - uint64(uint32(p[wordPorts])-b.ports[0].low)) |
+		(uint64(b.ports[1].width) - uint64(uint32(p[wordPorts]>>32)-b.ports[1].low))
 }
 
 // require narrows a box to the points that have a value in some bits of a word.

@@ -10,8 +10,8 @@ import (
 const noMatch = math.MaxInt32
 
 // classifier finds the first rule whose box holds a point. It splits the boxes by the field in which
-// the most of them are apart, and sets aside those that overlap there, to be split by another. No
-// box is stored twice, so it grows only as the rules do.
+// the most of them are apart, and sets aside those that overlap there, to be split by another. Few
+// boxes are stored twice, so it grows much as the rules do.
 type classifier struct {
 	first int   // the earliest rule anywhere below
 	boxes []box // in order, if they are few or cannot be told apart
@@ -39,9 +39,9 @@ const fewBoxes = 3
 const maxSlightSplits = 6
 
 // newClassifier takes boxes in the order of their rules.
-func newClassifier(boxes []box) classifier { return classify(boxes, maxSlightSplits) }
+func newClassifier(boxes []box) classifier { return classify(boxes, maxSlightSplits, len(boxes)/4) }
 
-func classify(boxes []box, slightSplits int) classifier {
+func classify(boxes []box, slightSplits, copies int) classifier {
 	if len(boxes) == 0 {
 		return classifier{first: noMatch}
 	}
@@ -59,30 +59,46 @@ func classify(boxes []box, slightSplits int) classifier {
 	if len(spans) < 2 {
 		return linear
 	}
-	s.locate(spans)
-	parts := make([][]box, len(spans))
-	var rest []box
-	for _, b := range boxes {
-		if own := s.field.span(&b); spans[s.floor(own.low)] == own {
-			parts[s.floor(own.low)] = append(parts[s.floor(own.low)], b)
-		} else {
-			rest = append(rest, b)
-		}
+	if s.locate(spans); len(spans) < len(boxes)/2 { // copies would not empty the next level
+		copies = 0
 	}
+	parts, rest := s.deal(boxes, spans, copies)
 	if len(rest) > len(boxes)-len(boxes)/64 {
 		if slightSplits--; slightSplits < 0 {
 			return linear
 		}
 	}
 	for _, part := range parts {
-		s.parts, s.firsts = append(s.parts, classify(part, slightSplits)), append(s.firsts, part[0])
+		s.parts, s.firsts = append(s.parts, classify(part, slightSplits, 0)), append(s.firsts, part[0])
 		s.firsts[len(s.firsts)-1].followed = uint8(min(len(part)-1, 1))
 	}
 	c := classifier{first: linear.first, split: s}
 	if len(rest) > 0 {
-		c.rest = new(classify(rest, slightSplits))
+		c.rest = new(classify(rest, slightSplits, 0))
 	}
 	return c
+}
+
+// deal gives each box to the part of its span. A part also stands for the gap up to the next, so
+// a few other boxes are copied to the parts that they reach into, which may spare every packet a level.
+func (s *split) deal(boxes []box, spans []span, copies int) (parts [][]box, rest []box) {
+	const widest = 4
+	parts = make([][]box, len(spans))
+	for _, b := range boxes {
+		own := s.field.span(&b)
+		first, last := s.floor(own.low), s.floor(own.high)
+		if spans[first] != own {
+			if own.low < spans[0].low || last-first >= min(widest, copies) {
+				rest = append(rest, b)
+				continue
+			}
+			copies -= last - first + 1
+		}
+		for i := first; i <= last; i++ {
+			parts[i] = append(parts[i], b)
+		}
+	}
+	return parts, rest
 }
 
 // disjointSpans returns as many of the boxes' spans in one field as do not overlap.
@@ -137,7 +153,7 @@ func (c *classifier) match(p *point, filters []filter, best int) int {
 		for i := range c.boxes {
 			if b := &c.boxes[i]; int(b.rule) >= best {
 				break
-			} else if b.misses(p) == 0 && (b.filtered == 0 || filters[b.rule].passes(p)) {
+			} else if misses(b.differs(p), b.beyond(p)) == 0 && (b.filtered == 0 || filters[b.rule].passes(p)) {
 				return int(b.rule)
 			}
 		}

@@ -83,8 +83,8 @@ func (s *sweep) tryFirsts(by *split, rows []dataplane.Row) []dataplane.Row {
 	n, firsts := uint64(0), by.firsts
 	for _, r := range rows {
 		s.part[r] = min(s.part[r], uint32(len(firsts)-1))
-		b := &firsts[s.part[r]]
-		miss, filtered := b.misses(&s.points[r]), uint64(b.filtered)
+		b, p := &firsts[s.part[r]], &s.points[r]
+		miss, filtered := misses(b.differs(p), b.beyond(p)), uint64(b.filtered)
 		s.matched[r] = min(s.matched[r], b.rule|int32(-(miss|filtered))&noMatch)
 		s.more[uint8(n)] = r
 		n += filtered | miss&uint64(b.followed)

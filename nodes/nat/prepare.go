@@ -27,7 +27,8 @@ func (t *translator) Prepare(b *dataplane.Batch, rows []dataplane.Row) {
 		if sub, s := t.subscriber(owners[i]), spaceOf(b.Proto[r]); sub.inside != 0 && s < spaces {
 			a := t.slots[sub.slot].address
 			port := firstPort + vector.Scale(hashes[i]<<24, dynamicPorts)
-			vector.Prefetch(a.mappings[s][:], []uint32{port})
+			vector.Prefetch(a.taken[s][:], []uint32{port / 64})
+			vector.Prefetch(a.mappings[s][:], []uint32{port, port + 2}) // it goes on to one that is free and of the right parity
 		}
 	}
 }
