@@ -66,6 +66,7 @@ func (d *daemon) run(features []control.Feature, config []string) (err error) {
 	// Workers keep their processors, so the rest of the program needs some of its own. Setting the
 	// number also stops the runtime from changing it, which would halt the workers.
 	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), len(cpus)+2))
+	defer collectRarely()()
 
 	var o origin
 	defer o.close()
