@@ -23,6 +23,8 @@ type Feature struct {
 	Lasting []Lasting
 	// Nodes are the types of node that it offers to `graph add`.
 	Nodes []NodeType
+	// Version tells apart features of one name, such as two builds of a plugin.
+	Version string
 	// Last puts it after all features that lack it, even those that are added later.
 	Last bool
 	// Core marks weft's own features, which cannot be replaced and whose nodes are [dataplane.Spec.Vital].

@@ -187,7 +187,8 @@ func (s *System) commit(config *Config) error {
 		return err
 	}
 	s.Engine.Publish(plan)
-	if config.language != b.Previous.Config.language { // the code of a faulty node may be new
+	same := func(f, g Feature) bool { return f.Name == g.Name && f.Version == g.Version }
+	if !slices.EqualFunc(config.language.features, b.Previous.Config.language.features, same) { // the code of a faulty node may be new
 		s.Engine.Revive(func(*dataplane.Spec) bool { return true })
 	}
 	s.running.Store(b.Running)

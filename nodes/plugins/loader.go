@@ -40,7 +40,8 @@ func (l *loader) load(path, from string) (control.Feature, entry, error) {
 		return control.Feature{}, entry{}, fmt.Errorf("cannot load %s: %w", command.Quote(path), err)
 	}
 	feature := l.builds[sum].feature
-	return feature, entry{Name: feature.Name, Build: fmt.Sprintf("%.6x", sum), From: from, File: path}, nil
+	feature.Version = fmt.Sprintf("%.6x", sum)
+	return feature, entry{Name: feature.Name, Build: feature.Version, From: from, File: path}, nil
 }
 
 // take makes sure that a file's content is among the builds.
