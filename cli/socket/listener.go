@@ -2,7 +2,6 @@
 package socket
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,9 +11,10 @@ import (
 	"path/filepath"
 	"strconv"
 	"sync/atomic"
-	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"weft/dataplane/private"
 )
 
 // DefaultPath is where the socket is, unless another place is chosen.
@@ -41,15 +41,10 @@ func Reserve(path, group string) (*Listener, error) {
 	if err := makeDirs(filepath.Dir(path)); err != nil {
 		return nil, fmt.Errorf("%w; choose another place with --socket", err)
 	}
-	if err := removeStale(path); err != nil {
-		return nil, err
-	}
-	// The file takes the socket's mode, so there is no moment in which others can connect.
-	config := net.ListenConfig{Control: func(_, _ string, c syscall.RawConn) (err error) {
-		return errors.Join(c.Control(func(fd uintptr) { err = unix.Fchmod(int(fd), 0o600) }), err)
-	}}
-	l, err := config.Listen(context.Background(), "unix", path)
-	if err != nil {
+	l, err := private.Listen("unix", path)
+	if errors.Is(err, private.ErrInUse) {
+		return nil, fmt.Errorf("a daemon is already running at %s", path)
+	} else if err != nil {
 		return nil, fmt.Errorf("cannot make the control socket: %w", err)
 	}
 	if group != "" {
@@ -60,7 +55,7 @@ func Reserve(path, group string) (*Listener, error) {
 	if err != nil {
 		return nil, errors.Join(err, l.Close())
 	}
-	listener := newListener(l.(*net.UnixListener), path)
+	listener := newListener(l, path)
 	listener.Own(true)
 	return listener, nil
 }
@@ -98,24 +93,4 @@ func findGroup(name string) (gid int, err error) {
 		return 0, err
 	}
 	return strconv.Atoi(group.Gid)
-}
-
-func removeStale(path string) error {
-	info, err := os.Lstat(path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil
-	case err != nil:
-		return err
-	case info.Mode().Type() != fs.ModeSocket:
-		return fmt.Errorf("%s exists, and is not a socket", path)
-	}
-	conn, err := new(net.Dialer).DialContext(context.Background(), "unix", path)
-	if err == nil {
-		_ = conn.Close()
-		return fmt.Errorf("a daemon is already running at %s", path)
-	} else if !errors.Is(err, unix.ECONNREFUSED) {
-		return err
-	}
-	return os.Remove(path)
 }
