@@ -42,7 +42,7 @@ type Command struct {
 	Run func(*Call, *command.Args) (command.Result, error)
 	// Aloof marks a Run that visits no worker, and so works even while one is stuck.
 	Aloof bool
-	// Alone marks a Run that is a transaction of its own, and so cannot be part of a script.
+	// Alone marks a Run that is a transaction of its own, and so must be its script's first command and only change.
 	Alone bool
 }
 

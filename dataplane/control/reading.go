@@ -70,9 +70,9 @@ func (r *reading) read(script Script) error {
 	for i := 0; r.tx != nil && i < len(r.actions) && len(r.faults) < maxErrors; i++ {
 		r.fault(r.actions[i].position.Wrap(r.actions[i].follow(r.tx.language)))
 	}
-	for _, a := range r.actions {
-		if a.command.Alone && (script.Stored || r.tx != nil || r.includes > 0 || len(r.actions) > 1) && len(r.faults) < maxErrors {
-			r.fault(a.position.Wrap(errors.New("this command replaces the whole configuration, so it must be given by itself, and not in a file")))
+	for i, a := range r.actions {
+		if a.command.Alone && (script.Stored || r.tx != nil || r.includes > 0 || i > 0) && len(r.faults) < maxErrors {
+			r.fault(a.position.Wrap(errors.New("this command replaces the whole configuration, so it must come first, with no other change, and not in a file")))
 		}
 	}
 	if r.tx != nil && len(r.faults) < maxErrors {

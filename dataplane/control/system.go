@@ -89,7 +89,7 @@ func (s *System) Execute(ctx context.Context, script Script, out Output) (err er
 	if len(r.actions) == 0 {
 		return out.Print(command.Done())
 	}
-	for _, a := range r.actions {
+	for i, a := range r.actions {
 		err := contain(func() error { // printing too, since a result may be made as it is written
 			if err := s.Engine.Stuck(); err != nil && !a.command.Aloof {
 				return err
@@ -105,7 +105,7 @@ func (s *System) Execute(ctx context.Context, script Script, out Output) (err er
 			}
 			return cmp.Or(out.Print(result), ctx.Err())
 		})
-		if err != nil && r.tx != nil {
+		if err != nil && (r.tx != nil || i > 0 && r.actions[0].command.Alone) {
 			err = fmt.Errorf("%w (the script's changes have taken effect)", err)
 		}
 		if err != nil {

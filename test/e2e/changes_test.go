@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"os/user"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -101,16 +102,22 @@ func TestAThousandChangesUnderTraffic(t *testing.T) {
 		}
 		return out.String()
 	}
+	latest := func() int {
+		lines := strings.Split(strings.TrimSpace(run("config history")), "\n")
+		number, err := strconv.Atoi(strings.Fields(lines[len(lines)-1])[0])
+		must(t, err)
+		return number
+	}
 	var rounds atomic.Int64
 	finish, random := n.twoStreams(&rounds), rand.New(rand.NewPCG(1, 2))
-	places := []string{"ethernet-input", "steer", "conntrack", "udp", "ip4-lookup", "firewall", "ip4-rewrite", "wan-output", "wan-tx"}
-	for i := range changes {
+	places := []string{"ethernet-input", "ip4-input", "conntrack", "udp", "ip4-lookup", "firewall", "ip4-rewrite", "wan-output", "wan-tx"}
+	for i := 0; latest() <= changes; i++ { // an apply that changes nothing does not count
 		before, either := rounds.Load(), random.IntN(2)
 		switch random.IntN(6) {
 		case 0, 1:
 			run("config apply " + files[either])
 		case 2:
-			run(fmt.Sprint("config rollback ", max(1, i-random.IntN(4))))
+			run(fmt.Sprint("config rollback ", max(1, latest()-1-random.IntN(4))))
 		case 3:
 			run("plugin load " + builds[either])
 		default:
@@ -137,9 +144,6 @@ func TestAThousandChangesUnderTraffic(t *testing.T) {
 		}
 		return errors.New("the firewall has not denied them all")
 	})
-	if history := show[struct{ Revision int }](d, "config history"); history[len(history)-1].Revision != 1+changes {
-		t.Errorf("the last revision is %+v", history[len(history)-1])
-	}
 }
 
 func TestHangupAppliesTheFileAndHistoryNamesWho(t *testing.T) {
