@@ -84,7 +84,8 @@ func (d *daemon) run(features []control.Feature, config []string) (err error) {
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, system.Close()) }()
+	defer func() { err = errors.Join(err, closeOrLeave(system)) }()
+	exitIfStuck(ctx, system, log)
 	system.StateDir = d.stateDir
 	start := func() error { return system.Engine.Start(cpus) }
 	if err := start(); err != nil {
@@ -102,6 +103,9 @@ func (d *daemon) run(features []control.Feature, config []string) (err error) {
 	} else if d.takeover {
 		system.StartupFile, system.StartupDir = o.predecessor.StartupFile, o.predecessor.StartupDir
 		err = load(o.predecessor.Running())
+	}
+	if err == nil && d.takeover && len(config) > 0 && system.Latest().Number == 0 { // it may be half written
+		err = fmt.Errorf("cannot take over: %s has no configuration in it", config[0])
 	}
 	if err == nil && o.hasState() {
 		err = o.resume(system, start, log)

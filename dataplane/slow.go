@@ -100,6 +100,10 @@ func (w *Worker) collect(q *slowQueue) {
 	} else if published {
 		q.bell.Ring()
 	}
+	w.takeBack(q)
+}
+
+func (w *Worker) takeBack(q *slowQueue) {
 	for q.head != q.worked.Load() {
 		x, entry := q.exits[int(q.head)%len(q.exits)], q.at(q.head)
 		switch {

@@ -2,9 +2,12 @@ package dataplane
 
 import (
 	"encoding/binary"
+	"fmt"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"weft/vector"
 )
@@ -95,4 +98,22 @@ func TestSlowNodeThatComesAndGoesLosesNothing(t *testing.T) {
 	if r.wantDrops(drops{}); worked.Load() == 0 {
 		t.Error("the slow node had no packet")
 	}
+}
+
+func TestDrainFinishesSlowNodesOrGivesUp(t *testing.T) {
+	r, gate := newRig(t, Options{}), make(chan struct{})
+	r.publish(r.input(To("first")), r.output("out"), slow("first", DropAndCount, 8, func(int) Edge { <-gate; return 0 }, To("second")),
+		slow("second", DropAndCount, 8, func(int) Edge { return 0 }, To("out")))
+	r.start()
+	r.offer(upTo(8)...)
+	r.awaitTotals("they are queued", func(n Totals) bool { return n.Held == 8 })
+	r.Stop()
+	if err := r.Drain(time.Millisecond); !strings.Contains(fmt.Sprint(err), "slow node first") {
+		t.Error(err)
+	}
+	close(gate)
+	if err := r.Drain(time.Minute); err != nil {
+		t.Error(err)
+	}
+	r.wantSeen("out", upTo(8)...)
 }

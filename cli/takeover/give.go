@@ -121,7 +121,7 @@ func (g *giving) fillOffer(h *hello) (err error) {
 	} else if ours := network(); h.Network != ours && h.Network != "" && ours != "" {
 		return errors.New("the new daemon must run in the network namespace of the running one")
 	}
-	if err := g.System.Unconfirmed(); err != nil { // the successor would never undo it
+	if err := errors.Join(g.System.Engine.Stuck(), g.System.Unconfirmed()); err != nil { // the successor would never undo a trial
 		return err
 	}
 	if o.Listener, err = g.Listener.FD(); err != nil {
@@ -129,7 +129,8 @@ func (g *giving) fillOffer(h *hello) (err error) {
 	}
 	if h.WantsRunning {
 		var text bytes.Buffer
-		if err := g.System.Running().Config.Write(&text); err != nil {
+		config := g.System.Running().Config
+		if err := errors.Join(config.Reloadable(), config.Write(&text)); err != nil {
 			return err
 		}
 		o.Running, o.StartupFile, o.StartupDir = text.Bytes(), g.System.StartupFile, g.System.StartupDir
@@ -161,7 +162,9 @@ func (g *giving) switchOver() error {
 	g.within(switchPatience)
 	stoppedAt := now()
 	g.System.Engine.Stop()
-	g.System.Engine.Drain()
+	if err := g.System.Engine.Drain(switchPatience / 3); err != nil {
+		return err
+	}
 	if _, err := g.sendRound(&step{StoppedAt: stoppedAt, Loans: afxdp.Lent(g.System.Running(), g.devices)}); err != nil {
 		return err
 	}

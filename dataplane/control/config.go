@@ -26,6 +26,19 @@ type Settings interface {
 // last command has run.
 type Sealer interface{ Seal() error }
 
+// Dependent is implemented by settings whose commands name files, which may since have changed.
+type Dependent interface{ Reloadable() error }
+
+// Reloadable says why what [Config.Write] prints would not bring the configuration back.
+func (c *Config) Reloadable() (err error) {
+	for part := range c.All() {
+		if d, ok := part.(Dependent); ok {
+			err = errors.Join(err, d.Reloadable())
+		}
+	}
+	return err
+}
+
 // Config is a whole configuration.
 type Config struct {
 	language *Language

@@ -73,7 +73,7 @@ type Saved struct {
 // the whole rounds before the damage. It fails if the file must not be replaced.
 func (d *Dir) Load(features []control.Feature) (*Saved, error) {
 	s := &Saved{dir: d}
-	file, err := os.Open(d.file())
+	file, err := control.Open("", d.file())
 	if errors.Is(err, fs.ErrNotExist) {
 		return s, nil
 	} else if err != nil {

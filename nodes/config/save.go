@@ -17,7 +17,7 @@ import (
 
 func save(c *control.Call, a *command.Args) (command.Result, error) {
 	name, dir, err := fileOf(c, a)
-	if err := errors.Join(err, c.System.Unconfirmed()); err != nil {
+	if err := errors.Join(err, c.System.Unconfirmed(), c.Config.Reloadable()); err != nil {
 		return command.Result{}, err
 	}
 	path := control.Path(dir, name)

@@ -65,6 +65,18 @@ func (s *Settings) Write(_ *control.Config, w io.Writer) {
 	}
 }
 
+// Reloadable implements [control.Dependent]. A build that has never run is an upgrade, but one that
+// has was rolled back.
+func (s *Settings) Reloadable() error {
+	for _, e := range s.loaded {
+		if build, ran := s.loader.recognize(e.File); ran && build != e.Build {
+			return fmt.Errorf("plugin %s runs as build %s, but %s holds build %s; put the running one back there, or use `plugin load`",
+				e.Name, e.Build, command.Quote(e.File), build)
+		}
+	}
+	return nil
+}
+
 func load(tx *control.Tx, a *command.Args) error {
 	s := control.Edit[*Settings](tx)
 	feature, e, err := s.loader.load(tx.Path(a.Text("file")), "plugin load")

@@ -10,6 +10,7 @@ import (
 	"plugin"
 	"runtime/debug"
 	"strings"
+	"sync"
 
 	"weft/cli/command"
 	"weft/dataplane/control"
@@ -23,8 +24,9 @@ type outcome struct {
 	err     error
 }
 
-// loader knows all code that the process has taken in. Transactions use it one at a time.
+// loader knows all code that the process has taken in.
 type loader struct {
+	mutex   sync.Mutex
 	builds  map[digest]outcome
 	program *image // with the packages that plugins have added; nil until the first load
 }
@@ -32,6 +34,8 @@ type loader struct {
 func newLoader() *loader { return &loader{builds: map[digest]outcome{}} }
 
 func (l *loader) load(path, from string) (control.Feature, entry, error) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
 	sum, err := l.take(path)
 	if err == nil {
 		err = l.builds[sum].err
@@ -40,8 +44,23 @@ func (l *loader) load(path, from string) (control.Feature, entry, error) {
 		return control.Feature{}, entry{}, fmt.Errorf("cannot load %s: %w", command.Quote(path), err)
 	}
 	feature := l.builds[sum].feature
-	feature.Version = fmt.Sprintf("%.6x", sum)
+	feature.Version = buildName(sum)
 	return feature, entry{Name: feature.Name, Build: feature.Version, From: from, File: path}, nil
+}
+
+func buildName(sum digest) string { return fmt.Sprintf("%.6x", sum) }
+
+// recognize names the build in a file, and reports whether it has been loaded.
+func (l *loader) recognize(path string) (build string, known bool) {
+	file, err := control.Open("", path)
+	if err != nil {
+		return "", false
+	}
+	defer file.Close()
+	sum, err := copyHashing(io.Discard, file)
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	return buildName(sum), err == nil && l.knows(sum)
 }
 
 // take makes sure that a file's content is among the builds.

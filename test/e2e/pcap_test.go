@@ -32,7 +32,8 @@ func datagrams(t *testing.T, count int) string {
 	return capture(t, frames...)
 }
 
-func (d *daemon) awaitSent(name string, least int) {
+func (d *daemon) awaitSent(least int) {
+	const name = "wan"
 	d.t.Helper()
 	eventually(d.t, func() error {
 		if link := d.link(name); link.Tx < least {
@@ -50,7 +51,7 @@ func TestPcapInterfacesLoseNothing(t *testing.T) {
 		out := filepath.Join(openDir(t), "out.pcap")
 		d := start(t, offline("in "+in, "out "+out)+outbound, "--workers", workers, "--buffers", "8192")
 		d.awaitLink("lan", "up", "read to the end")
-		d.awaitSent("wan", count)
+		d.awaitSent(count)
 		d.ctl("firewall del outbound").succeeds()
 		d.wantNoLeak()
 		frames := captured(t, out)
@@ -77,7 +78,7 @@ func TestPcapInterfaceWaitsToBeUpAndReportsACutFile(t *testing.T) {
 		t.Errorf("an interface that is down has received: %+v", lan)
 	}
 	d.ctl("set interface state lan up").succeeds()
-	d.awaitSent("wan", 9)
+	d.awaitSent(9)
 	d.stop()
 	if frames := captured(t, filepath.Join(dir, "out.pcapng")); len(frames) != 9 {
 		t.Errorf("%d packets were written, want 9", len(frames))
@@ -110,7 +111,7 @@ func TestDaemonKeepsEarlierCaptures(t *testing.T) {
 	out := filepath.Join(openDir(t), "out.pcap")
 	for _, count := range []int{3, 5, 7} {
 		d := start(t, offline("in "+datagrams(t, count), "out "+out))
-		d.awaitSent("wan", count)
+		d.awaitSent(count)
 		d.stop()
 	}
 	for suffix, want := range map[string]int{".1": 3, ".2": 5, "": 7} {
@@ -129,7 +130,7 @@ func stalledPipe(t *testing.T, count int) (*daemon, *os.File) {
 	must(t, err)
 	t.Cleanup(func() { _ = pipe.Close() })
 	d := start(t, offline("in "+datagrams(t, count), "out "+path))
-	d.awaitSent("wan", 1000)
+	d.awaitSent(1000)
 	return d, pipe
 }
 

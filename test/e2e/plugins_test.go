@@ -98,6 +98,8 @@ func TestPluginLoadsAreConfiguration(t *testing.T) {
 			t.Errorf("%s is not rolled back", replace)
 		}
 	}
+	d.ctl("config save").fails("holds build")
+	weft(t, "run", "--takeover", "--socket", d.Socket).fails("holds build")
 	if left, _ := os.ReadDir(scratch); d.mappedPlugins() != 2 || len(left) > 0 {
 		t.Errorf("two builds have left %d mappings, and the files %v", d.mappedPlugins(), left)
 	}

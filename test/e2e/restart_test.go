@@ -349,6 +349,12 @@ func TestTakeoverNeedsADaemon(t *testing.T) {
 	weft(t, "run", "--takeover", "--socket", filepath.Join(openDir(t), "s")).fails("no daemon to take over")
 }
 
+func TestTakeoverRefusesAnEmptyFile(t *testing.T) {
+	d := start(t, "create interface pcap name old")
+	weft(t, "run", file(t, "empty.conf", "# to be written\n"), "--takeover", "--socket", d.Socket).fails("no configuration in it")
+	d.link("old")
+}
+
 func TestTakeoverWaitsForAConfirmation(t *testing.T) {
 	d := start(t, "create interface pcap name old")
 	d.ctl("config apply " + file(t, "new.conf", "create interface pcap name new") + " confirm 1h").succeeds()

@@ -38,7 +38,11 @@ func Feature() control.Feature {
 			Syntax: "show jpeg-input",
 			Help:   "List where frames are taken.",
 			Run: func(c *control.Call, _ *command.Args) (command.Result, error) {
-				return command.Table(slices.Values(*control.Shared[[]listening](c.Running))), nil
+				rows := slices.Clone(*control.Shared[[]listening](c.Running))
+				for i, row := range rows {
+					rows[i].Address = *row.server.address.Load()
+				}
+				return command.Table(slices.Values(rows)), nil
 			},
 		}},
 	}
@@ -47,6 +51,7 @@ func Feature() control.Feature {
 type listening struct {
 	Node    string `json:"node"`
 	Address string `json:"address"`
+	server  *server
 }
 
 func spec(b *control.Build, a *command.Args) (dataplane.Spec, error) {
@@ -73,7 +78,7 @@ func spec(b *control.Build, a *command.Args) (dataplane.Spec, error) {
 				return dataplane.Node{}, err
 			}
 			all := control.Shared[[]listening](b.Running)
-			*all = append(*all, listening{s.Name(), server.listener.Addr().String()})
+			*all = append(*all, listening{s.Name(), "", server})
 			add := adder(dataplane.NewColumn[*image.RGBA](s, "image"))
 			return dataplane.Node{
 				Start: func() { server.limits.Store(most) },

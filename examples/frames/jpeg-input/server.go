@@ -7,6 +7,7 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"weft/dataplane"
@@ -22,34 +23,52 @@ const (
 // server reads and decodes frames, off the workers. While the inlet is full it does not read, and
 // TCP then holds the sender up.
 type server struct {
-	listener net.Listener
-	frames   *dataplane.Inlet[frame]
-	limits   atomic.Pointer[limits]
-	stop     func()
-	running  sync.WaitGroup
+	address atomic.Pointer[string] // where it listens, or why it does not yet
+	frames  *dataplane.Inlet[frame]
+	limits  atomic.Pointer[limits]
+	stop    func()
+	running sync.WaitGroup
 }
 
 func listen(setup *dataplane.Setup, address string, most *limits) (*server, error) {
-	listener, err := net.Listen("tcp", address)
+	frames, err := dataplane.NewInlet[frame](setup, maxWaiting)
 	if err != nil {
 		return nil, err
 	}
-	frames, err := dataplane.NewInlet[frame](setup, maxWaiting)
-	if err != nil {
-		return nil, errors.Join(err, listener.Close())
-	}
 	ctx, stop := context.WithCancel(context.Background())
-	s := &server{listener: listener, frames: frames, stop: stop}
+	s := &server{frames: frames, stop: stop}
 	s.limits.Store(most)
-	for range maxSenders {
-		s.running.Go(func() { s.accept(ctx) })
+	// The build or the daemon that this one replaces keeps the port until the change is made.
+	if err = s.open(ctx, address); errors.Is(err, syscall.EADDRINUSE) {
+		s.address.Store(new(address + " (in use; waiting)"))
+		s.running.Go(func() {
+			for ctx.Err() == nil && s.open(ctx, address) != nil {
+				time.Sleep(50 * time.Millisecond)
+			}
+		})
+	} else if err != nil {
+		s.Release()
+		return nil, err
 	}
 	return s, nil
 }
 
-func (s *server) accept(ctx context.Context) {
+func (s *server) open(ctx context.Context, address string) error {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return err
+	}
+	s.address.Store(new(listener.Addr().String()))
+	context.AfterFunc(ctx, func() { _ = listener.Close() })
+	for range maxSenders {
+		s.running.Go(func() { s.accept(ctx, listener) })
+	}
+	return nil
+}
+
+func (s *server) accept(ctx context.Context, listener net.Listener) {
 	for ctx.Err() == nil {
-		if conn, err := s.listener.Accept(); err == nil {
+		if conn, err := listener.Accept(); err == nil {
 			s.serve(ctx, conn)
 		} else if ctx.Err() == nil {
 			time.Sleep(100 * time.Millisecond) // such as for lack of descriptors
@@ -75,7 +94,6 @@ func (s *server) serve(ctx context.Context, conn net.Conn) {
 // Release implements [dataplane.State].
 func (s *server) Release() {
 	s.stop()
-	_ = s.listener.Close()
 	s.frames.Close()
 	s.running.Wait()
 }
