@@ -148,7 +148,7 @@ func (s settings) run(ctx context.Context, scenario Scenario, w *workload, rng *
 	rng.Shuffle(len(w.frames), func(i, j int) { w.frames[i], w.frames[j] = w.frames[j], w.frames[i] })
 	o.begin(w.frames)
 	if scenario.timing == loading {
-		o.send(s.packets)
+		o.round(loading, s.packets)
 		for i, costs := range []*[]float64{&all.ours, &all.theirs}[:len(loads)] {
 			*costs = append(*costs, float64(loads[i])/float64(strings.Count(w.routes, "\n")))
 		}
@@ -158,8 +158,8 @@ func (s settings) run(ctx context.Context, scenario Scenario, w *workload, rng *
 	if scenario.timing == expiry {
 		c.ours.Longest = float64(o.longest) / float64(time.Microsecond)
 	}
-	// The runtime's own threads allocate now and then, so this is given to four places.
-	c.ours.Allocs = math.Round(float64(o.mallocs.Load())/float64(o.sent)*1e4) / 1e4
+	// The runtime's own threads allocate now and then, so this is the least of the rounds, to four places.
+	c.ours.Allocs = math.Round(slices.Min(o.allocs)*1e4) / 1e4
 	if c.ours.Delivered = o.delivered(w.denied); c.ours.Delivered != 1 {
 		return all, fmt.Errorf("only %.6f of the packets came out right", c.ours.Delivered)
 	}

@@ -32,7 +32,8 @@ type ours struct {
 	now  int64
 
 	sent    int
-	mallocs atomic.Uint64
+	mallocs uint64
+	allocs  []float64 // for a packet, in each round
 	longest time.Duration
 }
 
@@ -85,7 +86,7 @@ func (o *ours) prepare(w *workload) (load time.Duration, bytes int64, err error)
 func (o *ours) begin(frames []frame) {
 	o.wire.load(frames)
 	o.sent = 0
-	o.mallocs.Store(0)
+	o.allocs = nil
 	o.Engine.ClearDrops()
 	for i := range o.wire.queues {
 		o.wire.queues[i].right = 0
@@ -112,6 +113,9 @@ func (o *ours) delivered(denied bool) float64 {
 // round returns the cost of one packet, or of one flow's expiry. In a round that opens flows the
 // tables already have their memory from the kernel, as in a daemon that has run for a while.
 func (o *ours) round(how timing, packets int) float64 {
+	defer func(mallocs uint64, sent int) {
+		o.allocs = append(o.allocs, float64(o.mallocs-mallocs)/float64(o.sent-sent))
+	}(o.mallocs, o.sent)
 	if how == steady || how == loading {
 		return float64(o.send(packets)) / float64(packets)
 	}
@@ -151,7 +155,7 @@ func (o *ours) onCPUs(work func(worker *dataplane.Worker)) {
 		})
 	}
 	done.Wait()
-	o.mallocs.Add(after.Mallocs - before.Mallocs)
+	o.mallocs += after.Mallocs - before.Mallocs
 }
 
 // send steps the workers until they have taken so many packets. It returns their mean time outside

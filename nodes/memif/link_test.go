@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"weft/dataplane"
 	"weft/nodes/memif/protocol"
 	"weft/test/kit"
 	"weft/test/packets"
@@ -102,14 +103,23 @@ func TestThePacketPathAllocatesNothing(t *testing.T) {
 	must(t, err)
 	defer peer.Close()
 	r.await("up", "")
-	r.Engine.Stop()
+	// Frozen, since a build that is still due would visit the worker that the test steps.
+	must(t, r.Freeze(func() error {
+		r.Engine.Stop()
+		wantNoAllocations(t, r.Engine.Worker(0), peer)
+		return nil
+	}))
+}
+
+func wantNoAllocations(t *testing.T, worker *dataplane.Worker, peer *protocol.Session) {
+	t.Helper()
 	collect(peer)
 	short, long, back := reflected(make([]byte, 18)), reflected(make([]byte, 200)), 0
 	allocations := testing.AllocsPerRun(99, func() {
 		peer.Senders[0].SendChain(short)
 		peer.Senders[0].SendChain(long)
 		peer.Senders[0].Publish()
-		r.Engine.Worker(0).Step(0)
+		worker.Step(0)
 		for ; peer.Receivers[0].Waiting(); back++ {
 			peer.Receivers[0].TakeChain()
 		}
