@@ -158,15 +158,7 @@ group:
 	ADVANCE
 	JMP          group
 
-leave:
-	LEAVE
-	ADVANCE
-	JMP group
-
-rest:
-	LEAVE_REST
-
-done:
+	END_GROUPS
 	MOVQ R10, ret+56(FP)
 	VZEROUPPER
 	RET
@@ -299,15 +291,7 @@ tcp:
 	CMPB         AX, $0xff
 	JEQ          flows
 
-leave:
-	LEAVE
-	ADVANCE
-	JMP group
-
-rest:
-	LEAVE_REST
-
-done:
+	END_GROUPS
 	MOVQ R10, ret+72(FP)
 	VZEROUPPER
 	RET

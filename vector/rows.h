@@ -17,14 +17,16 @@
 	ADDQ $8, SI \
 	SUBQ $8, CX
 
-// LEAVE adds the group to the rows left over.
-#define LEAVE \
-	MOVQ (SI), AX        \
-	MOVQ AX, (R9)(R10*1) \
-	ADDQ $8, R10
-
-// LEAVE_REST adds the last few rows, and runs into the label done.
-#define LEAVE_REST \
+// END_GROUPS ends a loop that starts at the label group. Its label leave adds a group to the rows left
+// over, and its label rest the last few rows.
+#define END_GROUPS \
+leave:                    \
+	MOVQ  (SI), AX        \
+	MOVQ  AX, (R9)(R10*1) \
+	ADDQ  $8, R10         \
+	ADVANCE               \
+	JMP   group           \
+rest:                     \
 	TESTQ CX, CX          \
 	JZ    done            \
 	MOVB  (SI), AX        \
@@ -32,7 +34,8 @@
 	INCQ  SI              \
 	INCQ  R10             \
 	DECQ  CX              \
-	JMP   rest
+	JMP   rest            \
+done:
 
 // EACH_ROW starts a loop at the label row, over single rows of which there is at least one. Its body
 // ends in END_ROW, and jumps to the label leave to leave a row over.

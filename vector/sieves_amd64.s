@@ -54,15 +54,7 @@ group:
 	ADVANCE
 	JMP       group
 
-leave:
-	LEAVE
-	ADVANCE
-	JMP group
-
-rest:
-	LEAVE_REST
-
-done:
+	END_GROUPS
 	MOVQ R10, ret+64(FP)
 	VZEROUPPER
 	RET
@@ -183,15 +175,7 @@ group:
 	ADVANCE
 	JMP          group
 
-leave:
-	LEAVE
-	ADVANCE
-	JMP group
-
-rest:
-	LEAVE_REST
-
-done:
+	END_GROUPS
 	MOVQ R10, ret+40(FP)
 	VZEROUPPER
 	RET

@@ -320,15 +320,7 @@ long:
 	FRAGMENT_BITS(3)
 	JNZ  load
 
-leave:
-	LEAVE
-	ADVANCE
-	JMP group
-
-rest:
-	LEAVE_REST
-
-done:
+	END_GROUPS
 	MOVQ R10, ret+56(FP)
 	VZEROUPPER
 	RET
