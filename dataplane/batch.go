@@ -44,6 +44,7 @@ func (b *Batch) Extend(n int, in vector.Interface) {
 	for r := b.length; r < b.length+n; r++ {
 		b.Cut[r], b.Time[r], b.In[r], b.Flags[r] = 0, b.Now, in, 0
 	}
+	clear(b.VRF[b.length : b.length+n])
 	b.resetColumns(b.Buffer[b.length : b.length+n]...)
 	b.length += n
 }

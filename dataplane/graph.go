@@ -19,8 +19,9 @@ type Graph struct {
 }
 
 type hook struct {
-	key uint32
-	to  Target
+	key  uint32
+	to   Target
+	edge Edge // within one vertex
 }
 
 type member struct {
@@ -41,12 +42,13 @@ func (g *Graph) Amend(since int, change func(*Spec)) int {
 	return len(g.specs)
 }
 
-// Hook gives every node that dispatches at the point an edge for the key.
+// Hook gives every node that dispatches at the point an edge for the key. Keys that lead to
+// the same node share an edge, so that their rows stay together.
 func (g *Graph) Hook(point Point, key uint32, to Target) {
 	if g.hooks == nil {
 		g.hooks = map[Point][]hook{}
 	}
-	g.hooks[point] = append(g.hooks[point], hook{key, to})
+	g.hooks[point] = append(g.hooks[point], hook{key: key, to: to})
 }
 
 // Join puts a node into a chain. The node passes rows on by Along(chain, rank).
@@ -83,7 +85,7 @@ func gateSpec(name, node string, others Target, interfaces []vector.Interface) S
 type vertex struct {
 	Spec
 	edges []arc
-	hooks []hook // they follow the declared edges, in this order
+	hooks []hook // their edges follow the declared ones
 	id    nodeID
 }
 
@@ -110,7 +112,7 @@ func (g *Graph) validate() (*Wiring, error) {
 	byName := map[string]*vertex{}
 	vertices := make([]*vertex, len(specs))
 	for i, spec := range specs {
-		vertices[i] = &vertex{Spec: spec, hooks: g.hooks[spec.Dispatch]}
+		vertices[i] = &vertex{Spec: spec, hooks: slices.Clone(g.hooks[spec.Dispatch])}
 		if byName[spec.Name] != nil {
 			fault(spec.Name, errors.New("there is another node of this name"))
 		}
@@ -134,7 +136,7 @@ func (g *Graph) validate() (*Wiring, error) {
 	}
 
 	for _, v := range vertices {
-		for e, t := range v.targets() {
+		for e, t := range g.targets(v) {
 			a := arc{Target: t, declared: t}
 			if a.name = g.resolve(t); t.action == pass || t.action == queue {
 				a.to, a.meant = byName[a.name], byName[a.name]
@@ -167,10 +169,15 @@ func (g *Graph) validate() (*Wiring, error) {
 
 // targets lists a node's own edges, then those of its hooks. What a slow node passes on is queued,
 // and a last edge leads into its own queue.
-func (v *vertex) targets() []Target {
+func (g *Graph) targets(v *vertex) []Target {
 	targets := slices.Clone(v.Edges)
-	for _, h := range v.hooks {
-		targets = append(targets, h.to)
+	shared := map[Target]Edge{}
+	for i, h := range v.hooks {
+		end := Target{action: h.to.action, name: g.resolve(h.to)}
+		if _, known := shared[end]; !known {
+			shared[end], targets = Edge(len(targets)), append(targets, h.to)
+		}
+		v.hooks[i].edge = shared[end]
 	}
 	if v.Slow == 0 {
 		return targets

@@ -23,8 +23,8 @@ func (s *Setup) Name() string { return s.vertex.Name }
 // Hooks yields the key and the edge of each hook at the node's [Spec.Dispatch] point.
 func (s *Setup) Hooks() iter.Seq2[uint32, Edge] {
 	return func(yield func(uint32, Edge) bool) {
-		for i, h := range s.vertex.hooks {
-			if !yield(h.key, Edge(len(s.vertex.Edges)+i)) {
+		for _, h := range s.vertex.hooks {
+			if !yield(h.key, h.edge) {
 				return
 			}
 		}

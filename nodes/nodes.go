@@ -3,7 +3,9 @@ package nodes
 
 import (
 	"weft/dataplane/control"
+	"weft/nodes/afpacket"
 	"weft/nodes/afxdp"
+	"weft/nodes/bridge"
 	"weft/nodes/capture"
 	"weft/nodes/checksum"
 	"weft/nodes/config"
@@ -11,18 +13,28 @@ import (
 	"weft/nodes/firewall"
 	"weft/nodes/forward"
 	"weft/nodes/graph"
+	"weft/nodes/gre"
 	"weft/nodes/icmp"
 	"weft/nodes/iface"
 	"weft/nodes/inspect"
 	"weft/nodes/ip"
+	"weft/nodes/lcp"
+	"weft/nodes/loopback"
 	"weft/nodes/memif"
 	"weft/nodes/monitor"
 	"weft/nodes/nat"
 	"weft/nodes/neighbor"
 	"weft/nodes/plugins"
+	"weft/nodes/police"
 	"weft/nodes/reassembly"
 	"weft/nodes/sets"
+	"weft/nodes/shape"
+	"weft/nodes/tap"
 	"weft/nodes/track"
+	"weft/nodes/urpf"
+	"weft/nodes/vlan"
+	"weft/nodes/vxlan"
+	"weft/nodes/xconnect"
 )
 
 // Features returns the features for one system, in the order in which they are built and in which
@@ -33,13 +45,25 @@ func Features() []control.Feature {
 		memif.Feature(),
 		iface.Feature(),
 		afxdp.Feature(),
+		afpacket.Feature(),
+		tap.Feature(),
 		capture.Feature(),
+		loopback.Feature(),
+		vlan.Feature(),
 		ethernet.Feature(),
 		checksum.Feature(),
+		lcp.Feature(),
 		ip.Feature(),
+		urpf.Feature(),
 		neighbor.Feature(),
 		forward.Feature(),
 		icmp.Feature(),
+		vxlan.Feature(),
+		gre.Feature(),
+		bridge.Feature(),
+		xconnect.Feature(),
+		police.Feature(),
+		shape.Feature(),
 		nat.Feature(),
 		sets.Feature(),
 		firewall.Feature(),

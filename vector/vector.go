@@ -26,6 +26,9 @@ type PerInterface[T any] [MaxInterfaces]T
 // At returns the entry of interface i.
 func (t *PerInterface[T]) At(i Interface) *T { return &t[i%MaxInterfaces] }
 
+// VRF numbers a routing table and the addresses that it gives meaning to. 0 is the default one.
+type VRF uint16
+
 // Flags are facts about a packet that one node finds and later ones need.
 type Flags uint8
 
@@ -63,6 +66,7 @@ type Vector struct {
 	Time   [Size]int64    // arrival, in nanoseconds since 1970
 	Before [Size]Endpoint // if Translated, the endpoint that was replaced
 	Piece  [Size]uint16   // if Reassembled, the IP length of the longest fragment
+	VRF    [Size]VRF      // that the packet is routed in
 	In     [Size]Interface
 	Out    [Size]Interface
 	Proto  [Size]uint8
@@ -76,6 +80,7 @@ type Packet struct {
 	Buffer                  Buffer
 	Start, End, Cut, L3, L4 uint32
 	Hop, Arg                uint32
+	VRF                     VRF
 	Time                    int64
 	Before                  Endpoint
 	Piece                   uint16
@@ -91,7 +96,7 @@ func (v *Vector) Attach(pool *Pool) { v.memory = pool.memory }
 func (v *Vector) Get(r Row) Packet {
 	return Packet{
 		Buffer: v.Buffer[r], Start: v.Start[r], End: v.End[r], Cut: v.Cut[r], L3: v.L3[r], L4: v.L4[r],
-		Hop: v.Hop[r], Arg: v.Arg[r], Time: v.Time[r], In: v.In[r], Out: v.Out[r],
+		Hop: v.Hop[r], Arg: v.Arg[r], VRF: v.VRF[r], Time: v.Time[r], In: v.In[r], Out: v.Out[r],
 		Before: v.Before[r], Piece: v.Piece[r], Proto: v.Proto[r], Flags: v.Flags[r],
 	}
 }
@@ -100,7 +105,7 @@ func (v *Vector) Get(r Row) Packet {
 func (v *Vector) Set(r Row, p *Packet) {
 	v.Buffer[r], v.Start[r], v.End[r], v.Cut[r], v.L3[r], v.L4[r] = p.Buffer, p.Start, p.End, p.Cut, p.L3, p.L4
 	v.Hop[r], v.Arg[r], v.Time[r], v.In[r], v.Out[r] = p.Hop, p.Arg, p.Time, p.In, p.Out
-	v.Before[r], v.Piece[r], v.Proto[r], v.Flags[r] = p.Before, p.Piece, p.Proto, p.Flags
+	v.Before[r], v.Piece[r], v.VRF[r], v.Proto[r], v.Flags[r] = p.Before, p.Piece, p.VRF, p.Proto, p.Flags
 }
 
 // Bytes returns the pool's bytes from one position up to another. The slice cannot be grown.

@@ -61,20 +61,24 @@ func build(b *control.Build) error {
 	if err != nil {
 		return err
 	}
-	control.Share(b, links)
 	byKind := map[string][]*Link{}
 	for _, link := range links.All {
 		byKind[link.driver.Kind()] = append(byKind[link.driver.Kind()], link)
 	}
 	for _, kind := range slices.Sorted(maps.Keys(byKind)) {
-		b.Graph.Add(inputSpec(kind, byKind[kind]))
+		if virtual, ok := byKind[kind][0].driver.(Virtual); ok {
+			b.Graph.Add(virtualOutputSpec(virtual, byKind[kind]))
+		} else {
+			b.Graph.Add(inputSpec(kind, byKind[kind]))
+		}
 	}
 	b.Graph.Add(anyOutputSpec())
 	for _, link := range links.All {
-		output := outputSpec(link)
-		b.Graph.Add(output)
-		b.Graph.Add(transmitSpec(link))
-		b.Graph.Hook(Outputs, uint32(link.ID), dataplane.To(output.Name))
+		if !link.Virtual() {
+			b.Graph.Add(outputSpec(link))
+			b.Graph.Add(transmitSpec(link))
+		}
+		b.Graph.Hook(Outputs, uint32(link.ID), dataplane.Along(link.Leaving(), 0))
 	}
 	return nil
 }

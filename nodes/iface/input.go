@@ -10,7 +10,7 @@ func inputSpec(kind string, links []*Link) dataplane.Spec {
 		Kind:       dataplane.Input,
 		Incidental: true, // a replay has another
 		Patient:    links[0].Info.Simulated,
-		Edges:      []dataplane.Target{dataplane.To("ethernet-input")},
+		Edges:      []dataplane.Target{dataplane.Along(Arriving(), 0)},
 		New: func(s *dataplane.Setup) (dataplane.Node, error) {
 			n, node := &input{}, dataplane.Node{}
 			for _, link := range links {

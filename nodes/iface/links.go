@@ -52,13 +52,14 @@ func (l *Links) Select(wanted func(*Link) bool) (ids []vector.Interface) {
 func open(b *control.Build) (*Links, error) {
 	previous := cmp.Or(Running(b.Previous), &Links{})
 	links := &Links{epochs: previous.epochs}
+	control.Share(b, links) // now, since a virtual interface may depend on an earlier one
 	unused := map[Driver]*Link{}
 	for _, link := range previous.All {
 		unused[link.driver] = link
 	}
 	for _, settings := range All(b.Config) {
 		link := &Link{Interface: settings, driver: settings.Driver}
-		if backing := control.Shared[backing](b.Running); backing != nil {
+		if backing := control.Shared[backing](b.Running); backing != nil && !link.Virtual() {
 			link.driver = standIn{backing.fake(settings)}
 		}
 		old := cmp.Or(unused[link.driver], &Link{})
@@ -88,7 +89,9 @@ func (l *Link) open(b *control.Build, old *Link) (err error) {
 	if l.Device != old.Device {
 		b.OnAbort(l.Device.Close)
 	}
-	l.Info = l.Device.Info()
+	if l.Info = l.Device.Info(); l.Virtual() {
+		l.Info = l.Driver.(Virtual).Describe(b)
+	}
 	l.MAC = cmp.Or(l.Interface.MAC, l.Info.MAC, madeUpMAC(l.Name))
 	l.MTU = cmp.Or(l.Interface.MTU, l.Info.MTU)
 	if l.MTU > l.Info.MaxMTU {

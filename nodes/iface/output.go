@@ -44,7 +44,7 @@ func outputSpec(link *Link) dataplane.Spec {
 	const transmit, viaOtherWorker, down dataplane.Edge = 0, 1, 2
 	tx := dataplane.To(link.Name + "-tx")
 	return dataplane.Spec{
-		Name:  link.Name + "-output",
+		Name:  link.Leaving().End,
 		Help:  "Brings packets to a worker that has a queue on the interface's device.",
 		Entry: true,
 		Edges: []dataplane.Target{transmit: tx, viaOtherWorker: dataplane.Queued(tx), down: dataplane.Drop("interface is down")},

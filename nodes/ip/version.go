@@ -71,8 +71,10 @@ func (v Version) Fragments() dataplane.Point { return dataplane.Point(v.Node("fr
 
 // The one order of features in the chains, with room between them for users' own.
 const (
-	RankFinishChecksum dataplane.Rank = 100 * (iota + 1)
+	RankVRF dataplane.Rank = 100 * (iota + 1)
+	RankFinishChecksum
 	RankVerifyChecksum
+	RankReversePath
 	RankDestinationNAT
 	RankSteer
 	RankMonitor
@@ -80,7 +82,10 @@ const (
 	RankReassemble
 	RankHairpin
 	RankFirewall
+	RankPolice
 	RankSourceNAT
+	RankTunnel
+	RankPunt
 )
 
 // Onward returns a pair of edges, one to a version, that lead on through [Version.Received].

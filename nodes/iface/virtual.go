@@ -1,0 +1,66 @@
+package iface
+
+import (
+	"weft/dataplane"
+	"weft/dataplane/control"
+	"weft/vector"
+)
+
+// Virtual is the driver of an interface whose frames come from nodes and go to nodes, such as a
+// tunnel. It embeds [NoDevice], and is the same in a replay as in a daemon.
+type Virtual interface {
+	Driver
+	// Describe says what the interface is like. [Running] has the links that were created before it.
+	Describe(b *control.Build) Info
+	// Output leads to the node that takes the frames of all interfaces of this kind, named by Out.
+	Output() dataplane.Target
+}
+
+// Virtual reports whether the interface has no device.
+func (i *Interface) Virtual() bool {
+	_, ok := i.Driver.(Virtual)
+	return ok
+}
+
+// NoDevice is the Open of a [Virtual] driver.
+type NoDevice struct{}
+
+// Open implements [Driver].
+func (NoDevice) Open(*control.Build, Device) (Device, error) { return absent{}, nil }
+
+type absent struct{}
+
+func (absent) Info() Info                        { return Info{} }
+func (absent) Port(*dataplane.Setup, *Link) Port { return nil }
+func (absent) Close()                            {}
+
+// virtualOutputSpec declares one node for all links of a kind, so that a vector for many stays whole.
+func virtualOutputSpec(kind Virtual, links []*Link) dataplane.Spec {
+	const down dataplane.Edge = 1
+	return dataplane.Spec{
+		Name:  links[0].Leaving().End,
+		Help:  "Counts what leaves by " + kind.Kind() + " interfaces.",
+		Edges: []dataplane.Target{kind.Output(), down: dataplane.Drop("interface is down")},
+		New: func(s *dataplane.Setup) (dataplane.Node, error) {
+			var counts vector.PerInterface[*Count]
+			for _, link := range links {
+				counters, err := link.Counters(s)
+				if err != nil {
+					return dataplane.Node{}, err
+				} else if link.Usable() {
+					*counts.At(link.ID) = &counters.Tx
+				}
+			}
+			return dataplane.Node{Process: func(b *dataplane.Batch, rows []dataplane.Row) {
+				for _, r := range rows {
+					if count := *counts.At(b.Out[r]); count != nil {
+						count.Packets++
+						count.Bytes += uint64(b.End[r] + b.Cut[r] - b.Start[r])
+					} else {
+						b.Next[r] = down
+					}
+				}
+			}}, nil
+		},
+	}
+}
