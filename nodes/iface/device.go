@@ -40,6 +40,9 @@ type Info struct {
 	Problem     string // why it does not work, if it does not
 	// Simulated devices have nobody on them to answer, so neighbours get made-up MACs.
 	Simulated bool
+	// PointToPoint links carry IP packets to one peer, and no Ethernet headers. Neighbours need no MAC
+	// there, and such a link can be neither bridged nor given VLANs.
+	PointToPoint bool
 	// AnyMAC is set if frames are to be taken whatever their destination.
 	AnyMAC bool
 	// PartialChecksums is set if packets can arrive with their transport checksum unfinished.

@@ -49,6 +49,9 @@ func (d *Directory) Version() uint32 { return d.learned.version.Load() | 1 }
 
 // Lookup returns the MAC of a neighbour, if it is known.
 func (d *Directory) Lookup(link *iface.Link, addr netip.Addr) (vector.MAC, bool) {
+	if link.Info.PointToPoint { // the header is taken off again
+		return link.MAC, true
+	}
 	k := keyOf(link.Epoch, addr)
 	if index, mac := d.static.find(k); index >= 0 {
 		return vector.MACFromWord(mac), true
