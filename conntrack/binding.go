@@ -10,6 +10,9 @@ type Binding struct {
 	Owner           uint32 // the translator's own
 }
 
+// OfHost reports whether the inside end is the router itself, which keeps its address.
+func (b *Binding) OfHost() bool { return b.Inside.Address() == b.Outside.Address() }
+
 // Endpoint returns one side of the key of row r, which is IPv4.
 func (l *Lookup) Endpoint(r vector.Row, side vector.Side) vector.Endpoint {
 	return l.keys[r].endpoint(l.flip[r] ^ uint8(side))

@@ -68,6 +68,7 @@ type address struct {
 	number      uint32
 	blockSize   int
 	subscribers atomic.Int32
+	hostFlows   atomic.Int32
 	memory      vector.Array[portTable]
 }
 

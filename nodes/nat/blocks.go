@@ -51,7 +51,7 @@ func (t *translator) portInBlock(owner uint32, s space, hash uint64, inside uint
 		k := &from.blocks[n-1]
 		if int(k.used[s]) < from.blockSize {
 			low, high := from.portsOf(n)
-			if port := from.claimPort(s, from.external.barred[s], low, high, hash, inside); port >= 0 {
+			if port := from.claimPort(s, from.external.bars(s), low, high, hash, inside); port >= 0 {
 				k.used[s]++
 				return port, 0
 			}

@@ -139,7 +139,11 @@ func (g *gateway) hairpinSpec() dataplane.Spec {
 				if e == nil {
 					continue
 				}
-				if inside, id := e.locate(b, r); inside != 0 || id != 0 && g.insideOf(id) != 0 {
+				inside, id := e.locate(b, r)
+				if id != 0 {
+					inside = g.insideOf(id)
+				}
+				if inside != 0 && inside.Address() != e.number {
 					b.Out[r], b.Hop[r], g.hairpins[b.Worker()].at = cmp.Or(e.uplink, g.hairpin), hairpinHop, b.Now
 				}
 			}

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"sync/atomic"
 
 	"weft/dataplane/control"
 	"weft/nodes/ip"
@@ -28,6 +29,7 @@ type externalAddress struct {
 	host     uint32    // the inside host that has all of it, or 0
 	forwards []forward // in order of key
 	barred   [spaces]*portBitmap
+	served   *atomic.Pointer[served] // if it is dynamic, and a paired interface has it
 }
 
 // forward is a static mapping, one way.
@@ -110,9 +112,9 @@ func (p *pool) listExternals(c *control.Config) error {
 		}
 	}
 	given := map[outer]vector.Endpoint{}
-	for _, o := range slices.SortedFunc(maps.Keys(s.statics), outer.compare) {
+	for _, o := range slices.SortedFunc(maps.Keys(s.statics), outer.compare) { // those that follow an interface first
 		local, resolved := s.statics[o], outer{addr: cmp.Or(o.addr, p.addressOf[o.uplink]), proto: o.proto, port: o.port}
-		if other, taken := given[resolved]; taken && other != local {
+		if other, taken := given[resolved]; taken && other != local && !p.paired[resolved.addr] {
 			return fmt.Errorf("two static mappings have one external end: %s, and %s", describeStatic(c, o, local), describeStatic(c, resolved, other))
 		} else if resolved.addr.IsValid() && !taken {
 			given[resolved] = local
@@ -140,15 +142,19 @@ func (p *pool) listExternals(c *control.Config) error {
 }
 
 // checkNeighbors refuses an outside address that would take the packets of an inside host or of a gateway.
-func (p *pool) checkNeighbors(router *ip.Router) error {
+// What is learned from the kernel is not ours to refuse.
+func (p *pool) checkNeighbors(router *ip.Router, host *Host) error {
 	for _, hop := range router.Hops {
-		if hop.Gateway.Is4() && p.find(vector.Number4(hop.Gateway)) != nil {
+		if hop.Gateway.Is4() && p.find(vector.Number4(hop.Gateway)) != nil && !host.Paired[hop.Interface] && !p.paired[hop.Gateway] {
 			return fmt.Errorf("%v is a route's gateway, and cannot be an outside address of the NAT", hop.Gateway)
 		}
 	}
 	for i, realm := range p.settings.realms {
 		for _, network := range router.Addresses(i) {
-			if at := slices.IndexFunc(p.list, func(e externalAddress) bool { return network.Contains(vector.Addr4(e.number)) }); at >= 0 && realm == track.Inside {
+			within := func(e externalAddress) bool {
+				return network.Contains(vector.Addr4(e.number)) && !p.paired[vector.Addr4(e.number)]
+			}
+			if at := slices.IndexFunc(p.list, within); at >= 0 && realm == track.Inside && !host.Paired[i] {
 				return fmt.Errorf("%v is in the inside network %v, and cannot be an outside address of the NAT", vector.Addr4(p.list[at].number), network.Masked())
 			}
 		}
@@ -168,6 +174,6 @@ func (x *externals) addStatic(e *externalAddress, o outer, local vector.Endpoint
 		if *barred == nil {
 			*barred = new(portBitmap)
 		}
-		(*barred)[o.port/64] |= 1 << (o.port % 64)
+		setPort(*barred, o.port)
 	}
 }

@@ -10,6 +10,8 @@
 package nat
 
 import (
+	"cmp"
+
 	"weft/dataplane/control"
 	"weft/nodes/iface"
 	"weft/nodes/ip"
@@ -63,12 +65,12 @@ func Feature() control.Feature {
 }
 
 func build(b *control.Build) error {
-	s := control.Read[*Settings](b.Config)
-	p, err := newPool(b, s)
+	s, host := control.Read[*Settings](b.Config), cmp.Or(control.Shared[Host](b.Running), &Host{})
+	p, err := newPool(b, s, host)
 	if err != nil || p == nil {
 		return err
 	}
-	if err := p.checkNeighbors(ip.Running(b.Running)); err != nil {
+	if err := p.checkNeighbors(ip.Running(b.Running), host); err != nil {
 		return err
 	}
 	control.Share(b, p)

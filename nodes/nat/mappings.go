@@ -47,11 +47,11 @@ func (t *translator) moveMappings(to *mappingIndex) {
 	t.byEnd = to
 }
 
-// findMapping passes over one whose port a static mapping has since taken.
+// findMapping passes over one whose port a static mapping or the host has since taken.
 func (t *translator) findMapping(inside vector.Endpoint, s space, slot uint16) mappingID {
 	for candidate := range t.byEnd.Candidates(t.byEnd.Home(t.hash(inside, s))) {
 		id := mappingID(candidate)
-		if id == newMappingID(slot, s, id.port()) && t.insideOf(id) == inside && t.slots[slot].external.static(id.port(), s.proto()) == 0 {
+		if id == newMappingID(slot, s, id.port()) && t.insideOf(id) == inside && !t.slots[slot].external.spokenFor(id.port(), s) {
 			return id
 		}
 	}
@@ -68,7 +68,7 @@ func (t *translator) newMapping(inside vector.Endpoint, s space, owner uint32, n
 	from, hash := &t.slots[sub.slot], t.hash(inside, s)
 	// The index has used the top of the hash, and the ports of one bucket should not be neighbours.
 	if why = ip.NoTranslation; from.blockSize == 0 {
-		port = from.claimPort(s, from.external.barred[s], firstPort, ports, hash<<24, inside.Port())
+		port = from.claimPort(s, from.external.bars(s), firstPort, ports, hash<<24, inside.Port())
 	} else {
 		port, why = t.portInBlock(owner, s, hash<<24, inside.Port(), now)
 	}

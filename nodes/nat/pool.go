@@ -29,6 +29,10 @@ type pool struct {
 	addressOf map[vector.Interface]netip.Addr // of each interface that has an IPv4 address
 	boundary  track.Boundary
 
+	paired        map[netip.Addr]bool // the IPv4 addresses of paired interfaces
+	takings       atomic.Uint32       // counts the changes to the ports that the host has taken
+	stopFollowing func()
+
 	slots   []slot
 	choices vector.PerInterface[[]uint16] // the slots that serve each outside interface
 
@@ -54,16 +58,18 @@ func (s *slot) serves(out vector.Interface) bool {
 }
 
 // newPool returns nil if there is no NAT.
-func newPool(b *control.Build, s *Settings) (*pool, error) {
+func newPool(b *control.Build, s *Settings, host *Host) (*pool, error) {
 	previous := cmp.Or(control.Shared[pool](b.Previous), &pool{sessions: make([]sessionCount, b.Engine.Workers())})
 	if len(s.realms) == 0 {
 		b.OnCommit(previous.close)
 		return nil, nil
 	}
 	p := &pool{settings: s, addressOf: firstAddresses(ip.Running(b.Running)), sessions: previous.sessions, journal: previous.journal}
-	if s == previous.settings && maps.Equal(p.addressOf, previous.addressOf) {
+	p.paired = pairedAddresses(ip.Running(b.Running), host)
+	if s == previous.settings && maps.Equal(p.addressOf, previous.addressOf) && maps.Equal(p.paired, previous.paired) {
 		return previous, nil
 	}
+	b.OnCommit(previous.retire)
 	for i, realm := range s.realms {
 		*p.boundary.At(i) = realm
 	}
@@ -72,7 +78,20 @@ func newPool(b *control.Build, s *Settings) (*pool, error) {
 	if err := p.listExternals(b.Config); err != nil {
 		return nil, err
 	}
+	p.followHost(b, host, previous)
 	return p, cmp.Or(p.fillSlots(b, previous.slots), p.openJournal(b))
+}
+
+func pairedAddresses(router *ip.Router, host *Host) map[netip.Addr]bool {
+	all := map[netip.Addr]bool{}
+	for i, paired := range host.Paired {
+		for _, p := range router.Addresses(i) {
+			if paired && p.Addr().Is4() {
+				all[p.Addr()] = true
+			}
+		}
+	}
+	return all
 }
 
 func firstAddresses(router *ip.Router) map[vector.Interface]netip.Addr {
@@ -92,7 +111,7 @@ func (p *pool) fillSlots(b *control.Build, previous []slot) error {
 	p.slots = make([]slot, len(previous))
 	var free []int
 	for i, old := range previous {
-		if old.address == nil || old.external == nil && old.subscribers.Load() == 0 {
+		if old.address == nil || old.external == nil && old.subscribers.Load()+old.hostFlows.Load() == 0 {
 			if free = append(free, i); old.address != nil {
 				b.OnCommit(old.memory.Free)
 			}
@@ -153,8 +172,16 @@ func (p *pool) openJournal(b *control.Build) (err error) {
 	return nil
 }
 
+// retire is called once no worker has the pool.
+func (p *pool) retire() {
+	if p.stopFollowing != nil {
+		p.stopFollowing()
+	}
+}
+
 // close is called once no worker has the pool, or any that follows from it.
 func (p *pool) close() {
+	p.retire()
 	for _, s := range p.slots {
 		if s.address != nil {
 			s.memory.Free()

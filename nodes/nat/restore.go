@@ -11,6 +11,9 @@ const unannounced = -1
 
 // Rebind implements [track.Rebinder].
 func (t *translator) Rebind(b *conntrack.Binding) bool {
+	if b.OfHost() {
+		return t.rebindHost(b)
+	}
 	static := t.staticInside(b.Outside, b.Proto)
 	ok := !t.atSessionLimit() && (b.Owner == 0 && static != 0 && static == b.Inside || b.Owner != 0 && static == 0 && t.remap(b))
 	if ok {
@@ -22,7 +25,7 @@ func (t *translator) Rebind(b *conntrack.Binding) bool {
 // remap adds a saved flow to its dynamic mapping, which the first of them makes.
 func (t *translator) remap(b *conntrack.Binding) bool {
 	e, s, inside := t.find(b.Outside.Address()), spaceOf(b.Proto), b.Inside.Address()
-	if e == nil || !e.dynamic || s == spaces || b.Outside.Port() < firstPort || inside == 0 {
+	if e == nil || !e.dynamic || s == spaces || b.Outside.Port() < firstPort || inside == 0 || e.spokenFor(b.Outside.Port(), s) {
 		return false
 	}
 	owner := t.findSubscriber(inside, func(slot uint16) bool { return slot == e.slot })

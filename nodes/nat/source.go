@@ -61,7 +61,7 @@ func (g *gateway) newSource(s *dataplane.Setup) (node dataplane.Node, err error)
 	return dataplane.Node{Process: n.process, Tick: t.tick, Start: func() {
 		keeper.Start() // first, since a smaller table leaves fewer mappings to move
 		if t.pool != g.pool || t.byEnd != byEnd {
-			t.pool, t.reviewing, t.reviewed = g.pool, true, 0
+			t.pool, t.reviewing, t.reviewed, t.takingsSeen = g.pool, true, 0, g.takings.Load()
 		}
 		t.moveMappings(byEnd)
 		t.countSessions(0)

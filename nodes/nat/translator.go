@@ -18,8 +18,9 @@ type translator struct {
 	idle     idleBlocks
 	sessions int64
 
-	reviewing bool // flows are being checked against a new pool
-	reviewed  conntrack.ID
+	reviewing   bool // flows are being checked against a new pool
+	reviewed    conntrack.ID
+	takingsSeen uint32
 
 	saved      savedBlocks
 	announcing uint32 // subscribers up to this one may have restored blocks that the journal has not heard of
@@ -32,8 +33,16 @@ func (t *translator) Release() { t.free() }
 func (t *translator) Bind(b *dataplane.Batch, r dataplane.Row, id conntrack.ID) (why ip.Refusal, ok bool) {
 	binding := conntrack.Binding{Proto: b.Proto[r]}
 	outside, inbound := b.Redirected(r)
-	if !inbound && (b.Flags[r]&vector.Six != 0 || !t.boundary.Leaves(conntrack.Path{In: b.In[r], Out: b.Out[r]})) {
+	switch {
+	case b.Flags[r]&vector.Six != 0:
 		return 0, true
+	case b.In[r] == vector.Local:
+		return t.bindHost(b, r, id)
+	case !inbound && !t.boundary.Leaves(conntrack.Path{In: b.In[r], Out: b.Out[r]}):
+		return 0, true
+	case inbound && t.tracker.Endpoint(r, vector.Destination).Address() == outside.Address():
+		// It is for a port that a flow of the host's has: its own, or one that only that flow may use.
+		return ip.NoTranslation, t.tracker.Endpoint(r, vector.Destination) == outside
 	}
 	if t.atSessionLimit() && !t.tracker.Table.Evict(true) {
 		return ip.NoTranslation, false
@@ -116,7 +125,10 @@ func (t *translator) addFlow(b *conntrack.Binding, owner uint32, id mappingID) (
 
 // Unbound implements [track.Translator].
 func (t *translator) Unbound(b conntrack.Binding, second int64) {
-	if t.countSessions(-1); b.Owner == 0 {
+	if b.Owner >= hostOwner {
+		t.unbindHost(b)
+		return
+	} else if t.countSessions(-1); b.Owner == 0 {
 		return
 	}
 	sub := t.subscriber(b.Owner)
@@ -138,7 +150,7 @@ func (t *translator) Holds(id conntrack.ID, path conntrack.Path) bool {
 		return !t.boundary.Leaves(path) || t.tracker.Table.Tuple(id).Src.Addr().Is6()
 	case !t.current(b):
 		return false
-	case b.Inbound:
+	case b.Inbound || b.Owner >= hostOwner:
 		return true
 	}
 	uplink := t.find(b.Outside.Address()).uplink
@@ -147,11 +159,14 @@ func (t *translator) Holds(id conntrack.ID, path conntrack.Path) bool {
 
 // current reports whether the pool still has a flow's outside endpoint for it.
 func (t *translator) current(b conntrack.Binding) bool {
-	static := t.staticInside(b.Outside, b.Proto)
 	if b.Owner == 0 {
-		return static == b.Inside
+		return t.staticInside(b.Outside, b.Proto) == b.Inside
+	} else if b.Owner >= hostOwner {
+		e := t.slots[b.Owner-hostOwner].external
+		return e != nil && e.leavesToHost(&b)
 	}
-	return static == 0 && t.slots[t.subscriber(b.Owner).slot].external != nil
+	e := t.slots[t.subscriber(b.Owner).slot].external
+	return e != nil && !e.spokenFor(b.Outside.Port(), spaceOf(b.Proto))
 }
 
 // Static implements [track.Translator].
@@ -176,9 +191,12 @@ func (t *translator) atSessionLimit() bool {
 	return all >= int64(t.settings.sessions)
 }
 
-// tick returns idle blocks, and ends the flows that a change of the pool has left without their endpoint.
+// tick returns idle blocks, and ends the flows that a change of the pool, or the host, has left without their endpoint.
 func (t *translator) tick(b *dataplane.Batch) {
 	const entriesPerRound = 256
+	if takings := t.takings.Load(); takings != t.takingsSeen && !t.reviewing {
+		t.takingsSeen, t.reviewing = takings, true
+	}
 	if t.reviewing {
 		t.reviewed = t.tracker.Table.Review(t.reviewed, entriesPerRound, t.current)
 		t.reviewing = t.reviewed != 0

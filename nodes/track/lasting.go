@@ -106,7 +106,7 @@ func (m *flowImporter) Add(r *control.SavedRecord) (ref uint64, ok bool) {
 
 func (m *flowImporter) owner(s *conntrack.Saved) int {
 	// Not by the routes, since the link to the inside may have yet to come up.
-	if b, translated := s.Binding(); translated {
+	if b, translated := s.Binding(); translated && !b.OfHost() {
 		return m.steering.Subscriber(b.Inside.Address())
 	}
 	src, dst := s.Src.Addr().As16(), s.Dst.Addr().As16()

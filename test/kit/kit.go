@@ -47,8 +47,8 @@ type Options struct {
 	Wired bool
 	// StateDir is the system's.
 	StateDir string
-	// Features come after weft's own.
-	Features []control.Feature
+	// Features come after weft's own, and Early ones before.
+	Features, Early []control.Feature
 }
 
 // Router is a weft under test.
@@ -67,7 +67,7 @@ func New(t T, config string, o Options) *Router {
 		t.Fatalf("%v", err)
 	}
 	r := &Router{t: t, now: time.Unix(1_700_000_000, 0).UnixNano(), wires: wires{wired: o.Wired}}
-	r.System, err = control.NewSystem(slices.Concat([]control.Feature{r.wires.feature()}, nodes.Features(), o.Features),
+	r.System, err = control.NewSystem(slices.Concat([]control.Feature{r.wires.feature()}, o.Early, nodes.Features(), o.Features),
 		dataplane.Options{Pool: pool, Workers: o.Workers, VectorSize: o.VectorSize, Log: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		t.Fatalf("%v", err)
