@@ -63,6 +63,7 @@ func Types() []Type {
 		{"address/length", "an address with the length of its network, such as 10.0.0.1/24", parseAddressAndLength},
 		{"mac", "an Ethernet address such as 02:00:00:00:00:01", parseMAC},
 		{"number", "a whole number", parseNumber},
+		{"range", "a whole number, or a range such as 100-199", parseRange},
 		{"ports", "a port, or a range such as 1024-65535", parsePorts},
 		{"time", "a time such as 2027-01-02T15:04:05Z, or with an offset such as +01:00", parseTime},
 		{"duration", "a time span such as 90s or 5m, or a number of seconds", parseDuration},
@@ -156,7 +157,7 @@ func parseNumber(word string, v *Value) error {
 	return nil
 }
 
-func parsePorts(word string, v *Value) error {
+func parseRange(word string, v *Value) error {
 	first, last, isRange := strings.Cut(word, "-")
 	if !isRange {
 		last = first
@@ -165,13 +166,18 @@ func parsePorts(word string, v *Value) error {
 	if parseNumber(first, &low) != nil || parseNumber(last, &high) != nil {
 		return errMismatch
 	}
-	switch v.Low, v.High = low.Low, high.Low; {
-	case max(v.Low, v.High) > 65535:
-		return errors.New("ports go up to 65535")
-	case v.Low > v.High:
+	if v.Low, v.High = low.Low, high.Low; v.Low > v.High {
 		return errors.New("the range runs backwards")
 	}
 	return nil
+}
+
+func parsePorts(word string, v *Value) error {
+	err := parseRange(word, v)
+	if max(v.Low, v.High) > 65535 {
+		return errors.New("ports go up to 65535")
+	}
+	return err
 }
 
 // FormatPorts writes a value of the type "ports".

@@ -8,11 +8,15 @@ import (
 	"weft/vector"
 )
 
+// Types is where protocols hook themselves, by EtherType.
+const Types dataplane.Point = "EtherTypes"
+
+// The keys, at [Types], of the nodes that get all frames of some interfaces. See [iface.Link.Switch].
 const (
-	// Types is where protocols hook themselves, by EtherType.
-	Types dataplane.Point = "EtherTypes"
-	// Monitored is the key, at [Types], of the node that gets all frames of monitor interfaces.
-	Monitored = 1 << 16
+	Monitored = 1<<16 + iota
+	Bridged
+	CrossConnected
+	keys
 )
 
 // Feature returns the feature.
@@ -29,6 +33,7 @@ const (
 	otherMAC
 	down
 	noInterface
+	unknownVLAN
 )
 
 func inputSpec(links *iface.Links) dataplane.Spec {
@@ -41,6 +46,7 @@ func inputSpec(links *iface.Links) dataplane.Spec {
 			otherMAC:    dataplane.Drop("frame for another MAC"),
 			down:        dataplane.Drop("interface is down"),
 			noInterface: dataplane.Drop("frame belongs to no interface"),
+			unknownVLAN: dataplane.Drop("unknown VLAN"),
 		},
 		Dispatch: Types,
 		Entry:    true,
@@ -49,24 +55,32 @@ func inputSpec(links *iface.Links) dataplane.Spec {
 }
 
 type input struct {
-	byType [Monitored + 1]dataplane.Edge
-	ports  vector.PerInterface[*port]
+	byType [keys]dataplane.Edge
+	ports  vector.PerInterface[port]
 }
 
 type port struct {
-	mac      vector.MAC
-	anyMAC   bool
-	diverted bool // every frame takes the edge below
-	edge     dataplane.Edge
-	rx       *iface.Count
+	rx *iface.Count
+	manner
 }
+
+// manner is how an interface treats frames: its MAC, and above that an edge that all of them take,
+// or 0. It is one word, so as to tell quickly which neighbouring rows can be classified together.
+type manner uint64
+
+const anyMAC manner = 1 << 63
+
+func diverted(edge dataplane.Edge) manner { return manner(edge) << 48 }
+func (m manner) edge() dataplane.Edge     { return dataplane.Edge(m &^ anyMAC >> 48) }
+func (m manner) mac() uint64              { return uint64(m << 16 >> 16) }
 
 func newInput(s *dataplane.Setup, links *iface.Links) (dataplane.Node, error) {
 	n := &input{}
+	n.byType[vector.TypeVLAN], n.byType[vector.TypeQinQ] = unknownVLAN, unknownVLAN
 	for etherType, edge := range s.Hooks() {
 		n.byType[etherType] = edge
 	}
-	deleted := &port{diverted: true, edge: noInterface, rx: &iface.Count{}}
+	deleted := port{&iface.Count{}, diverted(noInterface)}
 	for i := range n.ports {
 		n.ports[i] = deleted
 	}
@@ -75,40 +89,72 @@ func newInput(s *dataplane.Setup, links *iface.Links) (dataplane.Node, error) {
 		if err != nil {
 			return dataplane.Node{}, err
 		}
-		p := &port{mac: link.MAC, anyMAC: link.Info.AnyMAC, diverted: !link.Up || link.Monitor, edge: down, rx: &counters.Rx}
-		if link.Up {
-			p.edge = n.byType[Monitored]
+		p := n.ports.At(link.ID)
+		switch p.rx = &counters.Rx; {
+		case !link.Up:
+			p.manner = diverted(down)
+		case link.Monitor:
+			p.manner = diverted(n.byType[Monitored])
+		case link.Switch != 0:
+			p.manner = diverted(n.byType[link.Switch])
+		case link.Info.AnyMAC:
+			p.manner = manner(link.MAC.Word()) | anyMAC
+		default:
+			p.manner = manner(link.MAC.Word())
 		}
-		*n.ports.At(link.ID) = p
 	}
 	return dataplane.Node{Process: n.process}, nil
 }
 
 func (n *input) process(b *dataplane.Batch, rows []dataplane.Row) {
 	for len(rows) > 0 {
-		in := b.In[rows[0]]
-		p := *n.ports.At(in)
-		count, bytes := vector.Tally(&b.Vector, rows, &b.In, in)
+		p := n.ports.At(b.In[rows[0]])
+		count, bytes := vector.Tally(&b.Vector, rows, &b.In, b.In[rows[0]])
 		p.rx.Packets += uint64(count)
 		p.rx.Bytes += bytes
-		if p.diverted {
+		if count < shortRun && count < len(rows) {
+			count += countAlike(b, rows[count:], &n.ports, p.manner)
+		}
+		if edge := p.edge(); edge != 0 {
 			for _, r := range rows[:count] {
-				b.Next[r] = p.edge
+				b.Next[r] = edge
 			}
 		} else {
-			n.classify(b, rows[:count], p)
+			n.classify(b, rows[:count], p.manner)
 		}
 		rows = rows[count:]
 	}
 }
 
-func (n *input) classify(b *dataplane.Batch, rows []dataplane.Row, p *port) {
-	// Most frames are like the first.
-	usual, mac := *b.Ethernet(rows[0]), p.mac.Word()
-	if !p.anyMAC || usual.Dst().Group() {
-		*usual.Dst() = p.mac
+// shortRun is the length of a run of one interface below which interfaces are taken to be interleaved.
+const shortRun = 16
+
+// countAlike counts the leading rows whose interfaces have the given manner, each on its own interface.
+func countAlike(b *dataplane.Batch, rows []dataplane.Row, ports *vector.PerInterface[port], m manner) int {
+	for i, r := range rows {
+		p := ports.At(b.In[r])
+		if p.manner != m {
+			return i
+		}
+		p.rx.Packets++
+		p.rx.Bytes += uint64(b.End[r] + b.Cut[r] - b.Start[r])
 	}
-	for _, r := range vector.SieveEthernet(&b.Vector, rows, &usual, &b.Next, n.byType[usual.Type()], &b.Spare) {
+	return len(rows)
+}
+
+func (n *input) classify(b *dataplane.Batch, rows []dataplane.Row, m manner) {
+	// Most frames are like the first.
+	usual, mac := *b.Ethernet(rows[0]), m.mac()
+	if m&anyMAC == 0 || usual.Dst().Group() {
+		*usual.Dst() = vector.MACFromWord(mac)
+	}
+	if edge := n.byType[usual.Type()]; edge != unknownVLAN {
+		rows = vector.SieveEthernet(&b.Vector, rows, &usual, &b.Next, edge, &b.Spare)
+	}
+	for _, r := range rows {
+		if h := b.Tagged(r); h.Type(0) == vector.TypeVLAN && h.VLAN(0) == 0 && b.Start[r]+vector.EthernetLen+vector.TagLen <= b.End[r] {
+			b.Untag(r, vector.TagLen) // it gives only a priority
+		}
 		h, l3 := b.Ethernet(r), b.Start[r]+vector.EthernetLen
 		edge := n.byType[h.Type()]
 		if l3 > b.End[r] {
@@ -116,7 +162,7 @@ func (n *input) classify(b *dataplane.Batch, rows []dataplane.Row, p *port) {
 		} else if h.DstWord() != mac {
 			if h.Dst().Group() {
 				b.Flags[r] |= vector.LinkGroup
-			} else if !p.anyMAC {
+			} else if m&anyMAC == 0 && edge != unknownVLAN {
 				edge = otherMAC
 			}
 		}

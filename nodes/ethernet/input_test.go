@@ -31,7 +31,7 @@ func TestDrops(t *testing.T) {
 			{"13 bytes", "frame too short", sound[:13]},
 			{"LLDP", "unknown EtherType", packets.Patched(sound, -2, 0x88, 0xcc)},
 			{"802.3 length", "unknown EtherType", packets.Patched(sound, -2, 0, 46)},
-			{"VLAN", "unknown EtherType", packets.Tagged(sound, layers.EthernetTypeDot1Q)},
+			{"VLAN", "unknown VLAN", packets.Tagged(sound, layers.EthernetTypeDot1Q)},
 			{"MAC of another interface", "frame for another MAC", f.Outbound().ToMAC(kit.WanMAC).UDP(nil)},
 			{"MAC wrong in its first byte", "frame for another MAC", f.Outbound().ToMAC("06:00:00:00:00:01").UDP(nil)},
 			{"broadcast", "unicast in a broadcast frame", f.Outbound().ToMAC("ff:ff:ff:ff:ff:ff").UDP(nil)},

@@ -20,12 +20,20 @@ type Link struct {
 	// Epoch changes whenever what was learned about the far end may no longer hold. It is unique
 	// among all links.
 	Epoch uint32
+	// Lower is the link that carries a sub-interface's frames.
+	Lower *Link
+	// Switch, if set, is the key at ethernet.Types of the node that takes all frames in place of routing.
+	Switch uint32
 
-	driver Driver
+	promiscuous bool
+	driver      Driver
 }
 
 // Usable reports whether packets can be routed out of the link.
 func (l *Link) Usable() bool { return l.Up && !l.Monitor && l.Info.Carrier }
+
+// OpenFilter has the device under the link receive frames for any MAC. It is for use during a build.
+func (l *Link) OpenFilter() { cmp.Or(l.Lower, l).promiscuous = true }
 
 // Links is the interfaces of a running configuration.
 type Links struct {
@@ -107,7 +115,7 @@ func (l *Link) open(b *control.Build, old *Link) (err error) {
 	}
 	if device, ok := l.Device.(Filtering); ok {
 		b.OnCommit(func() {
-			if err := device.SetPromiscuous(l.Monitor || l.MAC != l.Info.MAC); err != nil {
+			if err := device.SetPromiscuous(l.Monitor || l.promiscuous || l.MAC != l.Info.MAC); err != nil {
 				b.Log.Error("cannot set promiscuous mode", "interface", l.Name, "cause", err)
 			}
 		})

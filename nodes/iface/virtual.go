@@ -22,6 +22,9 @@ func (i *Interface) Virtual() bool {
 	return ok
 }
 
+// Delete deletes an interface as `delete interface` does.
+func Delete(tx *control.Tx, i *Interface) error { return remove(tx, i) }
+
 // NoDevice is the Open of a [Virtual] driver.
 type NoDevice struct{}
 
