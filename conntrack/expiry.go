@@ -1,6 +1,10 @@
 package conntrack
 
-import "time"
+import (
+	"time"
+
+	"weft/vector"
+)
 
 // A flow is over from the moment that its deadline passes: a lookup that meets it removes it.
 // Sweeping only takes back the room of those that nothing meets.
@@ -34,6 +38,23 @@ func (t *Table) refresh(f *Flow, doubtful bool) {
 
 // Highest returns the number of entries that a whole sweep looks at.
 func (t *Table) Highest() int { return int(t.highest) }
+
+// PrepareSweep starts loading what a sweep of [vector.Size] entries will need of the index, and
+// returns the bindings that it will end.
+func (t *Table) PrepareSweep(room *[vector.Size]Binding) []Binding {
+	var buckets [vector.Size]uint32
+	expired, bound := 0, 0
+	for id := t.swept + 1; id <= min(t.swept+vector.Size, t.highest); id++ {
+		if f := t.Flow(id); f.key != (Key{}) && t.expired(f) {
+			buckets[expired], expired = t.home(f.key).Bucket, expired+1
+			if b, ok := t.Binding(id); ok {
+				room[bound], bound = b, bound+1
+			}
+		}
+	}
+	vector.Prefetch(t.index.Items, buckets[:expired])
+	return room[:bound]
+}
 
 // Sweep looks at the next few entries, and removes those that have expired.
 func (t *Table) Sweep(entries int) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/gopacket/layers"
 
+	"weft/nodes/track"
 	"weft/test/kit"
 	"weft/test/packets"
 )
@@ -326,4 +327,21 @@ func BenchmarkRestart(b *testing.B) {
 	b.ReportMetric(saving.Seconds()/float64(b.N), "s/save")
 	b.ReportMetric(restoring.Seconds()/float64(b.N), "s/restore")
 	b.ReportMetric(float64(size)/flows, "file-B/flow")
+}
+
+func BenchmarkExpiry(b *testing.B) {
+	const flows = 1_000_000
+	l := begin(b, carrier, 1)
+	for b.Loop() {
+		b.StopTimer()
+		l.flood(0, flows)
+		b.StartTimer()
+		for track.Flows(l.Engine) > 0 {
+			l.Engine.Settle(l.clock() + int64(time.Hour))
+		}
+		b.StopTimer()
+		l.Wait(time.Hour + time.Minute)
+		b.StartTimer()
+	}
+	b.ReportMetric(float64(b.Elapsed())/float64(b.N*flows), "ns/flow")
 }

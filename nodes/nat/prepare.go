@@ -1,6 +1,7 @@
 package nat
 
 import (
+	"weft/conntrack"
 	"weft/dataplane"
 	"weft/vector"
 )
@@ -29,6 +30,25 @@ func (t *translator) Prepare(b *dataplane.Batch, rows []dataplane.Row) {
 			port := firstPort + vector.Scale(hashes[i]<<24, dynamicPorts)
 			vector.Prefetch(a.taken[s][:], []uint32{port / 64})
 			vector.Prefetch(a.mappings[s][:], []uint32{port, port + 2}) // it goes on to one that is free and of the right parity
+		}
+	}
+}
+
+// PrepareUnbound implements [track.Translator].
+func (t *translator) PrepareUnbound(ending []conntrack.Binding) {
+	var lines, owners [vector.Size]uint32
+	for i, b := range ending {
+		if lines[i] = t.byEnd.Home(t.hash(b.Inside, spaceOf(b.Proto))).Bucket; b.Owner < hostOwner {
+			owners[i] = b.Owner
+		}
+	}
+	t.all.Prefetch(owners[:len(ending)])
+	vector.Prefetch(t.byEnd.Items, lines[:len(ending)])
+	for i, b := range ending {
+		if owners[i] != 0 {
+			a, s, port := t.slots[t.subscriber(owners[i]).slot].address, spaceOf(b.Proto), uint32(b.Outside.Port())
+			vector.Prefetch(a.mappings[s][:], []uint32{port})
+			vector.Prefetch(a.taken[s][:], []uint32{port / 64})
 		}
 	}
 }

@@ -44,6 +44,8 @@ type Translator interface {
 	Prepare(b *dataplane.Batch, rows []dataplane.Row)
 	// Bind binds the flow that row r has just opened, if it needs that, or says why it cannot.
 	Bind(b *dataplane.Batch, r dataplane.Row, id conntrack.ID) (why ip.Refusal, ok bool)
+	// PrepareUnbound starts loading what ending the bindings will need.
+	PrepareUnbound([]conntrack.Binding)
 	// Unbound is [conntrack.Table.Unbound].
 	Unbound(b conntrack.Binding, second int64)
 	// Holds reports whether a flow is still translated as it should be, if it takes a path.

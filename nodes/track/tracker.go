@@ -52,6 +52,7 @@ type Tracker struct {
 	Translator Translator
 
 	links   *iface.Links // for their names
+	ending  [vector.Size]conntrack.Binding
 	sweptAt int64
 	unswept int // entries that the sweep is behind by
 }
@@ -94,7 +95,7 @@ func Limit(s *dataplane.Setup, running *control.Running) int {
 }
 
 // A sweep of this many entries takes some microseconds, even if all have expired.
-const sweepEvery, sweepEntries = int64(time.Millisecond), 256
+const sweepEvery, sweepEntries = int64(time.Millisecond), vector.Size
 
 // tick sweeps at a steady rate. After a sleep it catches up, over as many rounds as that takes.
 func (t *Tracker) tick(b *dataplane.Batch) {
@@ -103,6 +104,9 @@ func (t *Tracker) tick(b *dataplane.Batch) {
 	}
 	if t.unswept > 0 {
 		t.Table.Advance(b.Now)
+		if ending := t.Table.PrepareSweep(&t.ending); len(ending) > 0 {
+			t.Translator.PrepareUnbound(ending)
+		}
 		t.Table.Sweep(sweepEntries)
 		if t.unswept = max(t.unswept-sweepEntries, 0); t.unswept > 0 {
 			b.StayAwake()
