@@ -24,7 +24,7 @@ type replay struct {
 	capture.Replay
 	ins, outs, after    []string
 	workers, vectorSize int
-	trace               int
+	trace               string
 	stateDir            string
 	asJSON, verify      bool
 }
@@ -49,7 +49,7 @@ func replayCommand(features Features) *cobra.Command {
 	f.StringArrayVarP(&r.after, "exec", "e", nil, "run a `command` after the last packet, in place of the summary")
 	f.IntVar(&r.workers, "workers", 1, "number of workers")
 	f.IntVar(&r.vectorSize, "vector-size", vector.Size, "most packets in a vector")
-	f.IntVar(&r.trace, "trace", 0, "trace the first `N` packets, for -e 'show trace'")
+	f.StringVar(&r.trace, "trace", "", "trace the first `N` packets, for -e 'show trace'; it takes all that follows 'trace add'")
 	f.StringVar(&r.stateDir, "state-dir", "", "go on from the flows and port blocks in this `directory`, and leave them and their log there")
 	f.BoolVar(&r.CheckMACs, "check-macs", false, "drop frames that are not for their interface's MAC")
 	f.BoolVar(&r.verify, "verify-checksums", false, "drop packets whose TCP, UDP or ICMP checksum is wrong")
@@ -153,10 +153,10 @@ func (r *replay) configure(ctx context.Context, system *control.System, config s
 			fmt.Fprintln(&extra, "set interface checksums", i.Name, "verify")
 		}
 	}
-	if err := system.Configure(extra.String()); err != nil || r.trace == 0 {
+	if err := system.Configure(extra.String()); err != nil || r.trace == "" {
 		return err
 	}
-	return system.Engine.StartTrace("", r.trace)
+	return system.Execute(ctx, control.Script{Text: strings.NewReader("trace add " + r.trace)}, control.Output{Writer: io.Discard})
 }
 
 // observing returns the configuration of a replay that is given none: each input is a monitor.

@@ -23,17 +23,24 @@ type Options struct {
 	VectorSize int      // the most rows in a vector; [vector.Size] if zero
 	Seed       [32]byte // keys every hash
 	Log        *slog.Logger
+	// Dry keeps nodes from the world outside: inputs bring nothing, and slow nodes pass all by edge 0.
+	Dry bool
 }
 
 // Engine is a set of workers and the plan that they run.
 type Engine struct {
 	pool       *vector.Pool
+	dry        bool
 	seed       [32]byte
 	log        *slog.Logger
 	workers    []*Worker
 	plan       atomic.Pointer[Plan]
 	publishing sync.Mutex
-	traces     atomic.Uint32 // how many have been started
+
+	probing sync.Mutex
+	probes  [MaxProbes]*Probe
+	trace   *trace
+	traces  atomic.Uint32 // how many have been started
 
 	threads  sync.WaitGroup
 	mode     sync.RWMutex // held to change threaded, and shared by visits
@@ -58,7 +65,7 @@ func New(o Options) (*Engine, error) {
 	if size < 1 || size > vector.Size {
 		return nil, fmt.Errorf("a vector holds 1 to %d packets, not %d", vector.Size, size)
 	}
-	e := &Engine{pool: o.Pool, seed: o.Seed, log: cmp.Or(o.Log, slog.Default())}
+	e := &Engine{pool: o.Pool, seed: o.Seed, dry: o.Dry, log: cmp.Or(o.Log, slog.Default())}
 	plan := emptyPlan(workers)
 	e.plan.Store(plan)
 	for i := range workers {

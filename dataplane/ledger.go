@@ -21,6 +21,8 @@ type effort struct {
 // tally counts the packets that left a node one way.
 type tally struct {
 	packets uint64
+	action  action
+	probed  probeSet
 	label   string
 	reason  string // if they were dropped
 }
@@ -54,7 +56,7 @@ func newLedger() *ledger {
 func (l *ledger) tally(t Target) *tally {
 	label := t.label()
 	if l.tallies[label] == nil {
-		l.tallies[label] = &tally{label: label}
+		l.tallies[label] = &tally{label: label, action: t.action}
 		if t.action == drop {
 			l.tallies[label].reason = t.name
 		}

@@ -90,7 +90,7 @@ func TestRowWithImpossibleBoundsUnderTrace(t *testing.T) {
 		b.End[0] = 0
 		panic("oh")
 	}}, Consume()))
-	if err := r.StartTrace("", 1); err != nil {
+	if err := r.StartTrace(Trace{Packets: 1}); err != nil {
 		t.Fatal(err)
 	}
 	r.Worker(0).Step(0)

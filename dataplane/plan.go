@@ -44,6 +44,8 @@ type step struct {
 	held    *Queue // nil unless the node declares room
 	slow    *slowQueue
 	ahead   []*step // of an input, the slow nodes that its packets can reach
+	picksUp bool    // a trace starts here
+	probed  probeSet
 	index   int
 	loops   *step // the node to go back to, if this step is the end of its loop
 	vertex  *vertex
@@ -153,7 +155,9 @@ func (in *instance) start(s *step, setup *Setup) (err error) {
 			err = fmt.Errorf("its New function panicked: %v", cause)
 		}
 	}()
-	if s.Node, err = s.vertex.New(setup); err != nil {
+	if setup.worker.engine.dry && (s.vertex.Kind == Input || s.slow != nil) {
+		s.Node = Node{Poll: func(*Batch) {}, Work: func(*vector.Packet, []byte) Edge { return 0 }}
+	} else if s.Node, err = s.vertex.New(setup); err != nil {
 		return err
 	}
 	switch input := s.vertex.Kind == Input; {

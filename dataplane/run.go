@@ -48,8 +48,8 @@ func (w *Worker) process(s *step) {
 	for {
 		w.current, w.spillMark = s, w.spill.tail
 		clear(b.Next[:b.length])
-		if w.tracer != nil {
-			w.tracer.enter(w, rows)
+		if w.watching {
+			w.entering(rows)
 		}
 		if s.health.out.Load() {
 			w.leaveOut(s)
@@ -76,7 +76,7 @@ func (w *Worker) moveOn(s *step, rows []Row) *step {
 	for _, word := range w.instance.ready {
 		pending |= word
 	}
-	if x.action == pass && !x.back && pending == 0 && w.tracer == nil {
+	if x.action == pass && !x.back && pending == 0 && w.watcher.followed.Empty() {
 		x.tally.packets += uint64(len(rows))
 		return x.to
 	}
@@ -128,9 +128,8 @@ func (w *Worker) receive() {
 	w.totals.Received += uint64(b.length)
 	w.selection = vector.FirstRows(b.length)
 	clear(b.hops[:b.length])
-	if w.tracer != nil {
-		clear(w.tracer.ids[:b.length])
-		w.tracer.enter(w, w.list())
+	if w.watching {
+		w.entering(w.list())
 	}
 }
 
@@ -212,10 +211,7 @@ func (w *Worker) enqueue(s *step, x *exit, r Row) bool {
 	if entry == nil {
 		return false
 	}
-	*entry = queued{Packet: b.Get(r), node: x.node, hops: b.hops[r]}
-	if w.tracer != nil {
-		entry.trace = w.tracer.ids[r]
-	}
+	*entry = queued{Packet: b.Get(r), node: x.node, hops: b.hops[r], trace: w.watcher.idOf(r)}
 	return true
 }
 
@@ -229,8 +225,8 @@ func (w *Worker) free(t *tally, rows *vector.Mask) uint64 {
 }
 
 func (w *Worker) count(t *tally, rows *vector.Mask) uint64 {
-	if w.tracer != nil {
-		w.tracer.leave(w, t, rows)
+	if w.watching {
+		w.leaving(t, rows)
 	}
 	n := uint64(rows.Count())
 	t.packets += n

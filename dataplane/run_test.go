@@ -154,7 +154,7 @@ func TestStepsDoNotAllocate(t *testing.T) {
 				}
 			}}, Drop("full"), Sent()))
 		if traced {
-			if err := r.StartTrace("", 1000); err != nil {
+			if err := r.StartTrace(Trace{Packets: 1000}); err != nil {
 				t.Fatal(err)
 			}
 		}

@@ -122,6 +122,9 @@ func (w *Worker) takeBack(q *slowQueue) {
 			}
 			*onward = queued{Packet: entry.Packet, trace: entry.trace, node: x.node, hops: entry.hops + 1}
 		}
+		if w.watching {
+			w.watchAlone(q.step.Load(), x.tally, entry)
+		}
 		if x.tally.packets++; x.action != queue {
 			w.batch.Buffers.Free(entry.Buffer)
 		}

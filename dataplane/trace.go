@@ -12,132 +12,180 @@ import (
 const (
 	// MaxTraced is the most packets in one trace.
 	MaxTraced = 10000
-	// stepsPerPacket sizes a worker's records. When they are full, it records no more.
-	stepsPerPacket = 24
-	snapshotLen    = 128
+	// maxUndecided is how many packets can be followed at once without being known to be wanted.
+	maxUndecided = 8192
 )
 
-// traceID numbers a traced packet. Each trace has a range of its own, since packets of an earlier
-// one may still be held. 0 is a packet that is not traced.
+// Trace says which packets to follow.
+type Trace struct {
+	// Node is where they are picked up; at every input if it is empty.
+	Node string
+	// Select, if set, makes for each worker the function that narrows the rows that are picked up.
+	Select func() func(*vector.Vector, []Row) []Row
+	// Packets is how many to keep, and Dropped keeps only those that end in a drop.
+	Packets int
+	Dropped bool
+	// Ended, if set, is shown every packet's steps, on the worker where it ends, and none is kept.
+	Ended func([]TraceStep)
+}
+
+// traceID numbers a journey. Each trace has a range of its own, since packets of an earlier one may
+// still be held. 0 is a packet that is not traced.
 type traceID uint32
 
 // trace is what all workers share of a trace.
 type trace struct {
-	node    string  // where packets are picked up; at every input if empty
-	base    traceID // its packets' ids follow this one
-	wanted  uint32
-	started atomic.Uint32
-	clock   atomic.Uint64 // orders steps across workers
+	Trace
+	base     traceID // its ids follow this one
+	journeys []journey
+	kept     atomic.Int64
+	missed   atomic.Uint64
 }
 
 // tracer records on one worker.
 type tracer struct {
 	*trace
-	ids   [vector.Size]traceID
-	open  [vector.Size]*TraceStep // the steps of the node now running
-	steps []TraceStep
+	narrow   func(*vector.Vector, []Row) []Row
+	followed vector.Mask
+	of       [vector.Size]uint16 // the journey of each row that is followed
 }
 
-// TraceStep is one packet's passage through one node.
-type TraceStep struct {
-	Packet  int // numbers the packet within the trace
-	Worker  int
-	Node    string
-	Outcome string        // the label of the edge that it took
-	After   vector.Packet // its columns as the node left them
-
-	order    uint64
-	length   int
-	snapshot [snapshotLen]byte
-	describe func(*vector.Packet) string
-}
-
-// Frame returns the packet's first bytes, as they entered the node, and its whole length.
-func (s *TraceStep) Frame() (start []byte, length int) {
-	return s.snapshot[:min(s.length, snapshotLen)], s.length
-}
-
-// Detail returns what the node has to say of its decision, if anything.
-func (s *TraceStep) Detail() string {
-	if s.describe == nil {
-		return ""
+// StartTrace discards the last trace, and starts another.
+func (e *Engine) StartTrace(t Trace) error {
+	if t.Ended == nil && (t.Packets < 1 || t.Packets > MaxTraced) {
+		return fmt.Errorf("a trace follows 1 to %d packets, not %d", MaxTraced, t.Packets)
 	}
-	return s.describe(&s.After)
-}
-
-// StartTrace discards the last trace, and follows the next packets that reach the node, or any
-// input if node is empty.
-func (e *Engine) StartTrace(node string, packets int) error {
-	if packets < 1 || packets > MaxTraced {
-		return fmt.Errorf("a trace follows 1 to %d packets, not %d", MaxTraced, packets)
+	if _, ok := e.plan.Load().places[addressOf(t.Node)]; t.Node != "" && !ok {
+		return fmt.Errorf("there is no node %q in the graph", t.Node)
 	}
-	if _, ok := e.plan.Load().places[addressOf(node)]; node != "" && !ok {
-		return fmt.Errorf("there is no node %q in the graph", node)
+	room := t.Packets
+	if t.Dropped || t.Ended != nil {
+		room += min(maxUndecided, e.pool.Slots())
 	}
-	shared := &trace{node: node, base: traceID(e.traces.Add(1) << 16), wanted: uint32(packets)}
-	for i := range e.workers {
-		t := &tracer{trace: shared, steps: make([]TraceStep, 0, (packets+MaxHops)*stepsPerPacket)}
-		e.Visit(i, func(w *Worker) { w.tracer = t })
-	}
+	e.setTrace(&trace{Trace: t, base: traceID(e.traces.Add(1) << 16), journeys: make([]journey, room)})
 	return nil
 }
 
 // ClearTrace stops tracing and discards the records.
-func (e *Engine) ClearTrace() { e.VisitAll(func(w *Worker) { w.tracer = nil }) }
+func (e *Engine) ClearTrace() { e.setTrace(nil) }
 
-// Trace returns the steps recorded so far, by packet and then in order.
-func (e *Engine) Trace() (steps []TraceStep) {
+func (e *Engine) setTrace(t *trace) {
+	e.probing.Lock()
+	defer e.probing.Unlock()
+	e.trace = t
 	for i := range e.workers {
-		var recorded []TraceStep // finished steps never change, so they are copied off the worker
-		e.Visit(i, func(w *Worker) {
-			if w.tracer != nil {
-				recorded = w.tracer.steps
-			}
-		})
-		steps = append(steps, recorded...)
+		next := tracer{trace: t}
+		if t != nil && t.Select != nil {
+			next.narrow = t.Select()
+		}
+		e.Visit(i, func(w *Worker) { w.watcher.tracer = next; w.rewatch() })
 	}
-	slices.SortFunc(steps, func(a, b TraceStep) int {
-		return cmp.Or(cmp.Compare(a.Packet, b.Packet), cmp.Compare(a.order, b.order))
-	})
-	return steps
+}
+
+// Traced returns the steps so far of each packet that has been kept, and how many more packets could
+// not be followed because too many were on their way.
+func (e *Engine) Traced() (packets [][]TraceStep, missed uint64) {
+	e.probing.Lock()
+	defer e.probing.Unlock()
+	if e.trace == nil {
+		return nil, 0
+	}
+	var kept []*journey
+	for i := range e.trace.journeys {
+		if j := &e.trace.journeys[i]; j.number.Load() != 0 && j.finished.Load() > 0 {
+			kept = append(kept, j)
+		}
+	}
+	slices.SortFunc(kept, func(a, b *journey) int { return cmp.Compare(a.number.Load(), b.number.Load()) })
+	for _, j := range kept {
+		packets = append(packets, j.steps[:j.finished.Load()])
+	}
+	return packets, e.trace.missed.Load()
+}
+
+func (t *trace) full() bool { return t.Ended == nil && t.kept.Load() >= int64(t.Packets) }
+
+// keep gives a journey its number, unless the trace has enough.
+func (t *trace) keep(j *journey) bool {
+	n := t.kept.Add(1)
+	if n <= int64(t.Packets) {
+		j.number.Store(uint32(n))
+	}
+	return n <= int64(t.Packets)
+}
+
+// pickUp starts to follow rows. It takes the lowest journeys that are free, which are in the cache.
+func (t *tracer) pickUp(b *Batch, rows []Row) {
+	if t.full() {
+		return
+	} else if t.narrow != nil {
+		rows = t.narrow(&b.Vector, rows)
+	}
+	at := 0
+	for _, r := range rows {
+		if t.followed.Has(r) {
+			continue
+		}
+		for at < len(t.journeys) && (t.journeys[at].taken.Load() || t.journeys[at].taken.Swap(true)) {
+			at++
+		}
+		switch {
+		case at < len(t.journeys) && (t.Dropped || t.Ended != nil || t.keep(&t.journeys[at])):
+			t.followed.Add(r)
+			t.of[r] = uint16(at)
+		case t.Dropped || t.Ended != nil:
+			t.missed.Add(1)
+		}
+	}
+}
+
+// idOf returns what a row takes with it into a queue.
+func (t *tracer) idOf(r Row) traceID {
+	if !t.followed.Has(r) {
+		return 0
+	}
+	return t.base + 1 + traceID(t.of[r])
 }
 
 // resume follows a row from a queue, if it belongs to this trace.
 func (t *tracer) resume(r Row, id traceID) {
-	if t.ids[r] = 0; id > t.base && id <= t.base+MaxTraced {
-		t.ids[r] = id
+	if t.trace != nil && id-t.base-1 < traceID(len(t.journeys)) {
+		t.followed.Add(r)
+		t.of[r] = uint16(id - t.base - 1)
 	}
 }
 
-// enter opens a step for each traced row. It copies the packet now, since the node may give it away.
-func (t *tracer) enter(w *Worker, rows []Row) {
-	spec := &w.current.vertex.Spec
-	picksUp := t.node == spec.Name || t.node == "" && spec.Kind == Input
-	for _, r := range rows {
-		if t.ids[r] == 0 && picksUp && t.started.Load() < t.wanted {
-			if id := t.started.Add(1); id <= t.wanted {
-				t.ids[r] = t.base + traceID(id)
-			}
-		}
-		t.open[r] = nil
-		if t.ids[r] == 0 || len(t.steps) == cap(t.steps) {
+// enter opens a step for each followed row. It copies the packet now, since the node may give it away.
+func (t *watcher) enter(w *Worker) {
+	for _, r := range t.followed.List(&t.space) {
+		if !w.selection.Has(r) {
 			continue
 		}
-		var frame []byte
-		if b, memory := &w.batch, w.batch.Memory(0); b.Start[r] <= b.End[r] && int(b.End[r]) <= len(memory) {
-			frame = b.Frame(r) // a faulty node may have left any bounds, and this runs after its panic too
+		j := &t.journeys[t.of[r]]
+		s := &j.steps[j.next]
+		if s.Node, s.Worker, s.length = &w.current.vertex.Spec, w.index, 0; w.batch.bounded(r) {
+			s.length = len(w.batch.Frame(r))
+			copy(s.snapshot[:], w.batch.Frame(r))
 		}
-		t.steps = append(t.steps, TraceStep{Packet: int(t.ids[r] - t.base), Worker: w.index, Node: spec.Name,
-			order: t.clock.Add(1), length: len(frame), describe: spec.Describe})
-		t.open[r] = &t.steps[len(t.steps)-1]
-		copy(t.open[r].snapshot[:], frame)
 	}
 }
 
-func (t *tracer) leave(w *Worker, way *tally, rows *vector.Mask) {
-	for _, r := range rows.List(&w.exitSpace) {
-		if s := t.open[r]; s != nil {
-			s.Outcome, s.After = way.label, w.batch.Get(r)
+func (t *watcher) leave(w *Worker, way *tally, rows *vector.Mask) {
+	for _, r := range rows.List(&t.space) {
+		if !t.followed.Has(r) {
+			continue
 		}
+		j := &t.journeys[t.of[r]]
+		if way.action != pass && way.action != wait {
+			t.followed.Remove(r)
+		}
+		if !j.close(way, w.batch.Get(r)).Ends() || j.number.Load() != 0 || t.Dropped && way.action == drop && t.keep(j) {
+			continue
+		}
+		if t.Ended != nil {
+			t.Ended(j.steps[:j.next])
+		}
+		j.next = 0
+		j.taken.Store(false)
 	}
 }

@@ -31,7 +31,8 @@ type Worker struct {
 	ticking  bool // a timer has work left
 	tickedAt int64
 	handed   uint64 // a bit for each worker that has rows yet to be published to it
-	tracer   *tracer
+	watching bool   // there is a trace or a probe
+	watcher  watcher
 	leavers  leavers
 
 	// The call in progress, for the node's requests and for clearing up after a panic.
@@ -109,7 +110,9 @@ func (w *Worker) adopt() {
 	for _, s := range next.slow {
 		s.slow.step.Store(s)
 	}
-	w.instance = next
+	if w.instance = next; w.watching {
+		w.rewatch()
+	}
 	for s := range next.nodes {
 		if s.Start != nil {
 			w.guard(s, func(*Worker) { s.Start() })
@@ -178,8 +181,8 @@ func (w *Worker) load(q *Queue) bool {
 		b.Set(r, &entry.Packet)
 		b.length++
 		b.hops[r], b.depth = entry.hops, max(b.depth, entry.hops)
-		if w.tracer != nil {
-			w.tracer.resume(r, entry.trace)
+		if entry.trace != 0 {
+			w.watcher.resume(r, entry.trace)
 		}
 		s.pending.Add(r)
 		w.instance.markReady(s)

@@ -30,10 +30,12 @@ import (
 	"weft/nodes/sets"
 	"weft/nodes/shape"
 	"weft/nodes/tap"
+	"weft/nodes/trace"
 	"weft/nodes/track"
 	"weft/nodes/urpf"
 	"weft/nodes/vlan"
 	"weft/nodes/vxlan"
+	"weft/nodes/wiretap"
 	"weft/nodes/xconnect"
 )
 
@@ -72,6 +74,8 @@ func Features() []control.Feature {
 		track.Feature(),
 		reassembly.Feature(),
 		inspect.Feature(),
+		trace.Feature(),
+		wiretap.Feature(),
 		config.Feature(),
 	}
 	for i := range features {

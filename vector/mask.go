@@ -23,6 +23,9 @@ func (m *Mask) Has(r Row) bool { return m[r/64]>>(r%64)&1 != 0 }
 // Add puts r in the set.
 func (m *Mask) Add(r Row) { m[r/64] |= 1 << (r % 64) }
 
+// Remove takes r out of the set.
+func (m *Mask) Remove(r Row) { m[r/64] &^= 1 << (r % 64) }
+
 // Join adds all rows of other.
 func (m *Mask) Join(other *Mask) {
 	m[0] |= other[0]

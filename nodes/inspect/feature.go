@@ -23,13 +23,6 @@ func Feature() control.Feature {
 			{Syntax: "show packets", Help: "Account for every packet: received and generated equal the rest.", Run: showPackets},
 			{Syntax: "clear runtime", Help: "Zero the nodes' counters.", Run: clearing((*dataplane.Engine).ClearRuntime)},
 			{Syntax: "clear errors", Help: "Zero the counts of drops.", Run: clearing((*dataplane.Engine).ClearDrops)},
-			{
-				Syntax: "trace add (<count:number> | <node:word> <count:number>)",
-				Help:   "Follow the next packets that reach a node, or any input. It replaces the last trace.",
-				Run:    addTrace,
-			},
-			{Syntax: "show trace", Help: "Show each traced packet's way through the graph.", Run: showTrace},
-			{Syntax: "clear trace", Help: "Stop tracing, and discard the trace.", Run: clearing((*dataplane.Engine).ClearTrace)},
 		},
 	}
 }

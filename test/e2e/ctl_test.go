@@ -101,6 +101,7 @@ func examples(t *testing.T) []string {
 		"set conntrack tcp pickup on",
 		"set conntrack history on",
 		"trace add 10",
+		"capture for 1ms",
 		"ping 10.0.0.1 repeat 1",
 	}
 }

@@ -118,7 +118,7 @@ func TestTrace(t *testing.T) {
 	d.ctl("trace add 50").succeeds()
 	_, err := lab.Ping(patiently(t), n.Client, lab.Server4)
 	must(t, err)
-	wantText(t, d.ctl("show trace").succeeds(), "from lan", lab.Client4+" > "+lab.Server4+" ttl 64", "ttl 63", "EchoRequest", "outbound")
+	wantText(t, d.ctl("show trace").succeeds(), "from lan", lab.Client4+" > "+lab.Server4+" ttl 64", "ttl 64 -> 63", "EchoRequest", "outbound")
 
 	type packet struct{ Steps []struct{ Node string } }
 	var ways []string

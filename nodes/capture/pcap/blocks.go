@@ -10,11 +10,12 @@ import (
 
 // Types of pcapng block.
 const (
-	blockInterface = 1
-	blockOldPacket = 2
-	blockSimple    = 3
-	blockEnhanced  = 6
-	blockSection   = 0x0a0d0d0a
+	blockInterface  = 1
+	blockOldPacket  = 2
+	blockSimple     = 3
+	blockStatistics = 5
+	blockEnhanced   = 6
+	blockSection    = 0x0a0d0d0a
 
 	byteOrderMagic = 0x1a2b3c4d
 	maxSources     = 1 << 16

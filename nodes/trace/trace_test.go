@@ -1,4 +1,4 @@
-package inspect_test
+package trace_test
 
 import (
 	"slices"
@@ -8,6 +8,8 @@ import (
 	"weft/test/kit"
 	"weft/test/packets"
 )
+
+var v4, v6 = kit.Families()[0], kit.Families()[1]
 
 type traced struct {
 	In    string
@@ -35,7 +37,7 @@ func TestTraceFollowsTheFirstPackets(t *testing.T) {
 	text := r.Run("show trace")
 	for _, want := range []string{
 		"Packet 1, from lan at 2023-11-14T22:13:20Z", "10.0.0.5 > 203.0.113.9 ttl 64, TCP 4000 > 80 [S] seq 9",
-		"next hop 198.18.0.2 wan", "ttl 63", "hop limit 1", "ttl exceeded",
+		"next hop 198.18.0.2 wan", "ttl 64 -> 63", "hop limit 1", "ttl exceeded",
 	} {
 		if !strings.Contains(text, want) {
 			t.Errorf("%q is not in\n%s", want, text)
@@ -87,6 +89,27 @@ func TestRejectedTraces(t *testing.T) {
 	} {
 		if _, err := r.Try(command); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%s: got %v, want an error with %q", command, err, cause)
+		}
+	}
+}
+
+func TestTraceOfDropsByFilterNamesTheRuleAndWhatNATChanged(t *testing.T) {
+	r := kit.New(t, kit.Routing+`set interface nat44 in lan out wan
+nat44 add interface address wan
+set interface mtu 1000 wan
+firewall add deny proto udp dport 23 name telnet
+firewall add permit from lan
+trace add 5 dropped host 10.0.0.5 and udp`, kit.Options{Workers: 2})
+	r.Send("lan", packets.Between("10.0.0.5:9", "203.0.113.9:53").UDP(nil), packets.Between("10.0.0.6:9", "203.0.113.9:23").UDP(nil),
+		packets.Between("10.0.0.5:9", "203.0.113.9:23").UDP(nil))
+	r.Send("lan", packets.Between("10.0.0.5:4000", "203.0.113.9:53").WithTTL(1).UDP(nil))
+	if got := kit.Rows[traced](r, "show trace"); len(got) != 2 || !strings.HasSuffix(got[0].path(), "firewall") {
+		t.Errorf("got %v", got)
+	}
+	text := r.Run("show trace")
+	for _, want := range []string{"drop: denied (rule telnet)", "source 10.0.0.5 -> 198.18.0.1", "drop: ttl exceeded"} {
+		if !strings.Contains(text, want) {
+			t.Errorf("%q is not in\n%s", want, text)
 		}
 	}
 }
