@@ -48,10 +48,10 @@ func NewAnnotator(out io.Writer) *Annotator {
 	return a
 }
 
-func padded(b []byte) []byte { return append(b, make([]byte, -len(b)&3)...) }
+func aligned(b []byte) []byte { return append(b, make([]byte, -len(b)&3)...) }
 
 func option(b []byte, code uint16, value string) []byte {
-	return padded(append(le.AppendUint16(le.AppendUint16(b, code), uint16(len(value))), value...))
+	return aligned(append(le.AppendUint16(le.AppendUint16(b, code), uint16(len(value))), value...))
 }
 
 func stamped(b []byte, number uint32, at int64) []byte {
@@ -87,7 +87,7 @@ func (a *Annotator) Write(p Annotated) {
 	number := a.number(p.Interface)
 	a.block(blockEnhanced, func(b []byte) []byte {
 		b = le.AppendUint32(le.AppendUint32(stamped(b, number, p.Time), uint32(len(p.Frame))), p.Length)
-		return option(option(padded(append(b, p.Frame...)), optionComment, p.Comment), optionFlags, string(le.AppendUint32(nil, p.Flags)))
+		return option(option(aligned(append(b, p.Frame...)), optionComment, p.Comment), optionFlags, string(le.AppendUint32(nil, p.Flags)))
 	})
 }
 
