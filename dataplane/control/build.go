@@ -38,6 +38,8 @@ type Build struct {
 	Seed     [32]byte
 	Log      *slog.Logger
 	StateDir string // empty if there is none
+	// Closing marks the last build, of the empty configuration, as the system ends.
+	Closing bool
 	// Refresh asks for another build of the configuration, soon, because the world has changed. It
 	// may be kept, and called from any goroutine.
 	Refresh func()

@@ -27,13 +27,13 @@ type System struct {
 	// StartupFile is the configuration that it began with, if any, and StartupDir where relative paths started.
 	StartupFile, StartupDir string
 
-	history    atomic.Pointer[[]Revision]
-	language   *Language // that it began with
-	options    dataplane.Options
-	running    atomic.Pointer[Running]
-	changing   sync.Mutex
-	closed     bool
-	refreshing atomic.Bool
+	history         atomic.Pointer[[]Revision]
+	language        *Language // that it began with
+	options         dataplane.Options
+	running         atomic.Pointer[Running]
+	changing        sync.Mutex
+	closing, closed bool
+	refreshing      atomic.Bool
 }
 
 // NewSystem makes a system with an empty configuration. The caller starts or steps its engine.
@@ -166,7 +166,7 @@ func (s *System) commit(config *Config) error {
 	b := &Build{
 		Running:  &Running{Config: config, products: map[reflect.Type]product{}},
 		Previous: s.Running(), Graph: &dataplane.Graph{}, Engine: s.Engine,
-		Seed: s.options.Seed, Log: s.options.Log, Refresh: s.refresh, StateDir: s.StateDir,
+		Seed: s.options.Seed, Log: s.options.Log, Refresh: s.refresh, StateDir: s.StateDir, Closing: s.closing,
 	}
 	defer func() {
 		for _, undo := range slices.Backward(b.undo) {
@@ -226,6 +226,7 @@ func (s *System) Close() error {
 		return nil
 	}
 	s.Engine.Stop() // first, so that no packet meets the empty configuration
+	s.closing = true
 	err := s.commit(s.language.empty)
 	s.closed = true
 	s.Engine.Close()

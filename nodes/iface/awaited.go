@@ -16,6 +16,9 @@ func (a *awaited) Info() Info                      { return Info{MTU: 1500, MaxM
 func (*awaited) Port(*dataplane.Setup, *Link) Port { return nil }
 func (*awaited) Close()                            {}
 
+// Absent stands in for a device that cannot be opened again. Every build tries anew.
+func Absent(why error) Device { return &awaited{why.Error()} }
+
 func openDevice(b *control.Build, driver Driver, previous Device) (Device, error) {
 	if _, inherits := driver.(Heir); !inherits && control.Shared[control.Succession](b.Running) != nil {
 		return &awaited{"waiting for the earlier daemon to end"}, nil
@@ -29,7 +32,7 @@ func openDevice(b *control.Build, driver Driver, previous Device) (Device, error
 	if err == nil {
 		return device, nil
 	} else if err.Error() != waited.why {
-		b.Log.Error("cannot open a device after the takeover; each change of the configuration tries again", "cause", err)
+		b.Log.Error("cannot open a device; each change of the configuration tries again", "cause", err)
 	}
 	return &awaited{err.Error()}, nil
 }

@@ -25,8 +25,8 @@ type Link struct {
 	// Switch, if set, is the key at ethernet.Types of the node that takes all frames in place of routing.
 	Switch uint32
 
-	promiscuous bool
-	driver      Driver
+	promiscuous, guarded bool
+	driver               Driver
 }
 
 // Usable reports whether packets can be routed out of the link.
@@ -34,6 +34,9 @@ func (l *Link) Usable() bool { return l.Up && !l.Monitor && l.Info.Carrier }
 
 // OpenFilter has the device under the link receive frames for any MAC. It is for use during a build.
 func (l *Link) OpenFilter() { cmp.Or(l.Lower, l).promiscuous = true }
+
+// Guard keeps the device under the link closed to Linux, however the daemon ends. It too is for a build.
+func (l *Link) Guard() { cmp.Or(l.Lower, l).guarded = true }
 
 // Links is the interfaces of a running configuration.
 type Links struct {
@@ -85,7 +88,7 @@ func open(b *control.Build) (*Links, error) {
 		links.All, *links.ByID.At(link.ID) = append(links.All, link), link
 	}
 	for _, link := range unused {
-		b.OnCommit(link.Device.Close)
+		link.giveBack(b)
 	}
 	return links, nil
 }
@@ -113,13 +116,14 @@ func (l *Link) open(b *control.Build, old *Link) (err error) {
 		}
 		l.MTU = l.Info.MaxMTU
 	}
-	if device, ok := l.Device.(Filtering); ok {
-		b.OnCommit(func() {
-			if err := device.SetPromiscuous(l.Monitor || l.promiscuous || l.MAC != l.Info.MAC); err != nil {
-				b.Log.Error("cannot set promiscuous mode", "interface", l.Name, "cause", err)
+	for settings := range b.Config.All() {
+		if overruler, ok := settings.(Overruler); ok {
+			if err := overruler.Overrule(b, l); err != nil {
+				return err
 			}
-		})
+		}
 	}
+	l.instruct(b, old)
 	return nil
 }
 

@@ -117,6 +117,11 @@ func Name(c *control.Config, id vector.Interface) string {
 	return ""
 }
 
+// Claimant returns the name of the interface that holds one of [Driver.Claims], if any does.
+func Claimant(c *control.Config, claim string) string {
+	return control.Read[*Settings](c).claims[claim]
+}
+
 // Create adds an interface, which starts down.
 func Create(tx *control.Tx, name string, driver Driver) error {
 	s := control.Edit[*Settings](tx)

@@ -69,9 +69,9 @@ func (d *Directory) receiveARP(b *dataplane.Batch, r dataplane.Row, link *iface.
 		how = answer
 	}
 	if !probe {
-		d.learned.learn(link, sender, mac, how, b.Now)
+		d.learn(link, sender, mac, how, b.Now)
 	}
-	if how != question {
+	if how != question || d.host.answers(link.ID, target) {
 		return heard
 	}
 	m.fill(arpReply, link.MAC, mac, target, sender)

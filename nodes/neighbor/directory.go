@@ -1,6 +1,7 @@
 package neighbor
 
 import (
+	"cmp"
 	"math/bits"
 	"net/netip"
 
@@ -15,6 +16,7 @@ type Directory struct {
 	router  *ip.Router
 	static  table
 	learned *cache
+	host    *Host
 }
 
 // Running returns the directory that a build has made.
@@ -22,15 +24,18 @@ func Running(r *control.Running) *Directory { return control.Shared[Directory](r
 
 func newDirectory(b *control.Build) *Directory {
 	hasher, statics := vector.NewHasher(b.Seed, "neighbors"), control.Read[*Settings](b.Config).static
-	d := &Directory{router: ip.Running(b.Running)}
+	d := &Directory{router: ip.Running(b.Running), host: cmp.Or(control.Shared[Host](b.Running), &Host{})}
 	if previous := Running(b.Previous); previous != nil {
 		d.learned = previous.learned
 	} else {
 		d.learned = newCache(hasher)
 	}
-	d.static = table{hasher: hasher, slots: make([]slot, 2<<bits.Len(uint(len(statics))))}
+	d.static = table{hasher: hasher, slots: make([]slot, 2<<bits.Len(uint(len(statics)+len(d.host.Fixed))))}
 	for n, mac := range statics {
 		d.static.add(keyOf(d.link(n.id).Epoch, n.addr), mac)
+	}
+	for _, n := range d.host.Fixed { // a key that is there already is found first
+		d.static.add(keyOf(d.link(n.Interface).Epoch, n.Addr), n.MAC)
 	}
 	return d
 }

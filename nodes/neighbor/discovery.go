@@ -121,7 +121,9 @@ func (d *Directory) receiveDiscovery(b *dataplane.Batch, r dataplane.Row, link *
 		advert.to = mac
 		d.learned.learn(link, m.src, mac, question, b.Now)
 	}
-	advert.emit(b, emitReply, link)
+	if !d.host.answers(link.ID, m.target) {
+		advert.emit(b, emitReply, link)
+	}
 	return heard
 }
 
@@ -145,7 +147,7 @@ func (d *Directory) advertised(b *dataplane.Batch, link *iface.Link, m *discover
 		how = claim
 	}
 	if mac != (vector.MAC{}) {
-		d.learned.learn(link, m.target, mac, how, b.Now)
+		d.learn(link, m.target, mac, how, b.Now)
 	}
 	return heard
 }

@@ -82,6 +82,12 @@ func show(c *control.Call, _ *command.Args) (command.Result, error) {
 	for _, n := range s.sorted(c.Config) {
 		rows = append(rows, row{iface.Name(c.Config, n.id), n.addr, s.static[n].String(), "static"})
 	}
+	fixed := map[name]bool{}
+	for _, n := range Running(c.Running).host.Fixed {
+		if _, overridden := s.static[name{n.Interface, n.Addr}]; !overridden {
+			rows, fixed[name{n.Interface, n.Addr}] = append(rows, row{iface.Name(c.Config, n.Interface), n.Addr, n.MAC.String(), "permanent"}), true
+		}
+	}
 	var entries []entry
 	eachLearned(c, func(learned *cache, index int) {
 		if Running(c.Running).current(index) {
@@ -90,7 +96,7 @@ func show(c *control.Call, _ *command.Args) (command.Result, error) {
 	})
 	slices.SortFunc(entries, func(a, b entry) int { return a.addr.Compare(b.addr) })
 	for _, e := range entries {
-		if _, overridden := s.static[name{e.id, e.addr}]; overridden {
+		if _, overridden := s.static[name{e.id, e.addr}]; overridden || fixed[name{e.id, e.addr}] {
 			continue
 		}
 		rows = append(rows, row{Interface: iface.Name(c.Config, e.id), Address: e.addr, State: e.state.String()})

@@ -14,13 +14,14 @@ const (
 	malformed
 	conflict
 	linkGone
+	toHost
 )
 
 type receiver func(*dataplane.Batch, dataplane.Row, *iface.Link) dataplane.Edge
 
 // inputSpec declares the node of ARP or of neighbour discovery.
 func inputSpec(d *Directory, name, help string, receive receiver) dataplane.Spec {
-	return dataplane.Spec{
+	spec := dataplane.Spec{
 		Name: name,
 		Help: help,
 		Edges: []dataplane.Target{
@@ -37,13 +38,19 @@ func inputSpec(d *Directory, name, help string, receive receiver) dataplane.Spec
 				if b.Worker() != owner {
 					b.Hand(r, toOwner, owner)
 				} else if link := d.link(b.In[r]); link != nil {
-					b.Next[r] = receive(b, r, link)
+					if b.Next[r] = receive(b, r, link); d.host.on(link.ID) && (b.Next[r] == heard || b.Next[r] == conflict) {
+						b.Next[r] = toHost
+					}
 				} else {
 					b.Next[r] = linkGone
 				}
 			}
 		}),
 	}
+	if d.host.On != nil {
+		spec.Edges = append(spec.Edges, d.host.Way)
+	}
+	return spec
 }
 
 // station reports whether one host can have the MAC.
