@@ -51,7 +51,7 @@ func (s *sorter) sort(from *input) (in vector.Interface, _ group) {
 	case s.demand.Boundary == nil:
 		return in, ordinary
 	}
-	switch kind := s.router.Route(netip.AddrFrom4(*(*vector.IP4)(packet).Dst())).Kind; {
+	switch kind := s.router.Route(s.router.VRF(in), netip.AddrFrom4(*(*vector.IP4)(packet).Dst())).Kind; {
 	case kind != ip.Local && kind != ip.Claimed:
 		return in, ordinary
 	case *s.demand.Boundary.At(in) == track.Inside:
@@ -75,7 +75,7 @@ func isSYN(etherType uint16, packet []byte) bool {
 
 func (s *sorter) towards(src netip.Addr) vector.Interface {
 	if src.IsValid() {
-		if hop := s.router.Route(src); hop.Kind >= ip.Attached {
+		if hop := s.router.Route(0, src); hop.Kind >= ip.Attached {
 			return hop.Interface
 		}
 	}

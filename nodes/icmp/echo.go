@@ -14,7 +14,7 @@ func echoTypes(v ip.Version) (request, reply uint8) {
 	return vector.ICMP6Echo, vector.ICMP6EchoReply
 }
 
-func echoSpec(v ip.Version) dataplane.Spec {
+func echoSpec(v ip.Version, router *ip.Router) dataplane.Spec {
 	const reply, toGroup dataplane.Edge = 0, 1
 	_, replyType := echoTypes(v)
 	return dataplane.Spec{
@@ -23,7 +23,7 @@ func echoSpec(v ip.Version) dataplane.Spec {
 		Edges: []dataplane.Target{reply: v.Originate(), toGroup: dataplane.Drop("echo request to a group")},
 		New: dataplane.Stateless(func(b *dataplane.Batch, rows []dataplane.Row) {
 			for _, r := range rows {
-				header := ip.Header{Proto: b.Proto[r], TTL: ip.OwnTTL}
+				header := ip.Header{Proto: b.Proto[r], TTL: ip.OwnTTL, VRF: router.Origin(b, r)}
 				if header.Dst, header.Src = b.Addresses(r); !ip.Unicast(header.Src) {
 					b.Next[r] = toGroup
 					continue

@@ -27,6 +27,8 @@ var messages = [ip.Refusals][2]message{
 	ip.NoTranslation:   {{vector.ICMPUnreachable, 13}, {vector.ICMP6Unreachable, 1}}, // RFC 5508 REQ-8
 	ip.NoPortBlock:     {{vector.ICMPUnreachable, 1}, {vector.ICMP6Unreachable, 3}},  // RFC 6888 REQ-11
 	ip.OverQuota:       {{vector.ICMPUnreachable, 1}, {vector.ICMP6Unreachable, 3}},
+	ip.RouteRejects:    {{vector.ICMPUnreachable, 1}, {vector.ICMP6Unreachable, 6}},
+	ip.RouteProhibits:  {{vector.ICMPUnreachable, 13}, {vector.ICMP6Unreachable, 1}},
 }
 
 // Each worker sends at most this many errors a second, with bursts (RFC 4443 §2.4 f).
@@ -70,7 +72,7 @@ func (n *refuser) process(b *dataplane.Batch, rows []dataplane.Row) {
 			continue
 		}
 		if b.Untranslate(r); byReset {
-			reset(b, r)
+			n.reset(b, r)
 		} else {
 			n.report(b, r, why, detail)
 		}
@@ -82,7 +84,7 @@ func (n *refuser) answerable(b *dataplane.Batch, r dataplane.Row, why ip.Refusal
 	flags := b.Flags[r]
 	src, dst := b.Addresses(r)
 	switch {
-	case flags&vector.LinkGroup != 0, !ip.Unicast(src), !ip.Unicast(dst), n.router.Route(src).Kind == ip.Broadcast:
+	case flags&vector.LinkGroup != 0, !ip.Unicast(src), !ip.Unicast(dst), n.router.Route(n.router.Origin(b, r), src).Kind == ip.Broadcast:
 		return false
 	case flags&vector.NoTransport != 0: // only its sender can make an IPv6 fragment smaller
 		return n.version == ip.V6 && why == ip.TooBig
@@ -93,9 +95,9 @@ func (n *refuser) answerable(b *dataplane.Batch, r dataplane.Row, why ip.Refusal
 }
 
 func (n *refuser) report(b *dataplane.Batch, r dataplane.Row, why ip.Refusal, detail uint32) {
-	header := ip.Header{Proto: vector.ICMPProto(b.Flags[r]), TTL: ip.OwnTTL}
+	header := ip.Header{Proto: vector.ICMPProto(b.Flags[r]), TTL: ip.OwnTTL, VRF: n.router.Origin(b, r)}
 	if header.Dst, header.Src = b.Addresses(r); b.Out[r] != vector.Local {
-		header.Src = n.router.Source(b.In[r], header.Dst)
+		header.Src = n.router.SourceIn(header.VRF, b.In[r], header.Dst)
 	}
 	if header.Src == (netip.Addr{}) {
 		return
@@ -125,9 +127,9 @@ func resettable(b *dataplane.Batch, r dataplane.Row) bool {
 }
 
 // reset answers a TCP segment as a closed port would (RFC 9293 §3.10.7.1).
-func reset(b *dataplane.Batch, r dataplane.Row) {
+func (n *refuser) reset(b *dataplane.Batch, r dataplane.Row) {
 	h := b.TCP(r)
-	header := ip.Header{Proto: vector.ProtoTCP, TTL: ip.OwnTTL}
+	header := ip.Header{Proto: vector.ProtoTCP, TTL: ip.OwnTTL, VRF: n.router.Origin(b, r)}
 	header.Dst, header.Src = b.Addresses(r)
 	p, payload := header.Emit(b, answer, vector.TCPLen)
 	if p == nil {

@@ -15,8 +15,8 @@ func Feature() control.Feature {
 		Name:  "ICMP",
 		Build: build,
 		Commands: []control.Command{{
-			Syntax: "ping <address> [source <interface>] [repeat <count:number>] [size <bytes:number>] [interval-ms <milliseconds:number>]",
-			Help:   "Send echo requests, by default 5 of 56 bytes, 200 ms apart. It fails if none is answered.",
+			Syntax: "ping <address> [source <interface>] [table <table:number>] [repeat <count:number>] [size <bytes:number>] [interval-ms <milliseconds:number>]",
+			Help:   "Send echo requests, by default 5 of 56 bytes, 200 ms apart, in the table of the source interface or else table 0. It fails if none is answered.",
 			Run:    runPing,
 		}},
 	}
@@ -28,7 +28,7 @@ func build(b *control.Build) error {
 	b.Graph.Add(p.spec())
 	for _, v := range ip.Versions() {
 		b.Graph.Add(errorSpec(v, ip.Running(b.Running)))
-		b.Graph.Add(echoSpec(v))
+		b.Graph.Add(echoSpec(v, ip.Running(b.Running)))
 		request, reply := echoTypes(v)
 		b.Graph.Hook(v.Services(), ip.ICMPType(request), dataplane.To(v.Node("icmp-echo")))
 		for _, t := range []uint8{reply, messages[ip.NoRoute][v].kind, messages[ip.TTLExceeded][v].kind} {

@@ -24,6 +24,7 @@ const pingWait = 3500 * time.Millisecond
 type ping struct {
 	*control.Call
 	target, source netip.Addr
+	vrf            vector.VRF
 	out            vector.Interface
 	count, size    int
 	interval       time.Duration
@@ -85,15 +86,23 @@ func parsePing(c *control.Call, a *command.Args) (*ping, error) {
 		return nil, errors.New("ping needs a running daemon")
 	}
 	router := ip.Running(c.Running)
-	hop := router.Route(p.target)
-	if p.out = hop.Interface; a.Has("source") {
+	var err error
+	if p.vrf, err = ip.ParseTable(c.Config, a.Get("table")); err != nil {
+		return nil, err
+	}
+	if a.Has("source") {
 		i, err := iface.Find(c.Config, a.Text("interface"))
 		if err != nil {
 			return nil, err
 		}
-		p.out = i.ID
+		if a.Has("table") && p.vrf != router.VRF(i.ID) {
+			return nil, fmt.Errorf("%s is in table %d", i.Name, router.VRF(i.ID))
+		}
+		p.vrf, p.out = router.VRF(i.ID), i.ID
 	}
-	switch p.source = router.Source(p.out, p.target); {
+	hop := router.Route(p.vrf, p.target)
+	p.out = cmp.Or(p.out, hop.Interface)
+	switch p.source = router.SourceIn(p.vrf, p.out, p.target); {
 	case !ip.Unicast(p.target):
 		return nil, fmt.Errorf("%v is not the address of one host", p.target)
 	case hop.Kind == ip.LinkLocal && !a.Has("source"):
@@ -148,7 +157,7 @@ func (p *ping) exchange(w *probe) pingRow {
 	var sent int64
 	p.System.Engine.Visit(0, func(worker *dataplane.Worker) {
 		sent = worker.Now()
-		worker.Inject(pingNode, func(b *dataplane.Batch) { w.send(b, p.source, p.out, p.size) })
+		worker.Inject(pingNode, func(b *dataplane.Batch) { w.send(b, p.vrf, p.source, p.out, p.size) })
 	})
 	for began := time.Now(); !w.done.Load(); p.sleep(time.Millisecond) {
 		if time.Since(began) > pingWait || p.Context.Err() != nil {

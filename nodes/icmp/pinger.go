@@ -77,9 +77,9 @@ func (p *pinger) receive(b *dataplane.Batch, r dataplane.Row) bool {
 }
 
 // send emits a probe's request.
-func (w *probe) send(b *dataplane.Batch, source netip.Addr, out vector.Interface, size int) {
+func (w *probe) send(b *dataplane.Batch, vrf vector.VRF, source netip.Addr, out vector.Interface, size int) {
 	v := ip.VersionOf(w.target)
-	header := ip.Header{Src: source, Dst: w.target, Proto: vector.ICMPProto(vector.Flags(v)), TTL: ip.OwnTTL}
+	header := ip.Header{Src: source, Dst: w.target, Proto: vector.ICMPProto(vector.Flags(v)), TTL: ip.OwnTTL, VRF: vrf}
 	p, payload := header.Emit(b, request+dataplane.Edge(v), vector.ICMPLen+size)
 	if p == nil {
 		return

@@ -15,6 +15,7 @@ type Header struct {
 	Src, Dst netip.Addr
 	Proto    uint8
 	TTL      uint8
+	VRF      vector.VRF // to be routed in; for an answer, [Router.Origin]
 }
 
 // Emit makes a packet with the header and a zeroed payload, which it returns for the node to fill
@@ -35,6 +36,7 @@ func (h Header) Prepend(b *dataplane.Batch, p *vector.Packet) {
 	version, length := VersionOf(h.Dst), int(p.End+p.Cut-p.L4)
 	p.L3 = p.L4 - uint32(version.HeaderLen())
 	p.Start, p.In, p.Proto, p.Flags = p.L3-vector.EthernetLen, vector.Local, h.Proto, vector.Flags(version)
+	p.VRF = h.VRF
 	frame, header := (*vector.Ethernet)(b.Bytes(p.Start, p.L3)), b.Bytes(p.L3, p.L4)
 	if version == V4 {
 		frame.SetType(vector.TypeIP4)

@@ -7,7 +7,11 @@ import (
 	"weft/vector"
 )
 
-const via = "via (drop | <gateway:address> [<interface>] | <interface>)"
+const (
+	inTable = "[table <table:number>]"
+	via     = "[via (drop | reject | prohibit | (lookup-in-table | ip4-lookup-in-table | ip6-lookup-in-table) <other:number> | " +
+		"<gateway:address> | <link:interface>)] [weight <weight:number>] [next-hop-table <other:number>] [resolve-via-host] [<interface>]"
+)
 
 // Feature returns the feature.
 func Feature() control.Feature {
@@ -16,6 +20,18 @@ func Feature() control.Feature {
 		Settings: newSettings(),
 		Build:    build,
 		Commands: []control.Command{{
+			Syntax: "ip table add <table:number> [name <name>]",
+			Help:   "Add a VRF: a routing table with addresses of its own, for both IP versions.",
+			Change: addTable,
+		}, {
+			Syntax: "ip table del <table:number>",
+			Help:   "Delete a VRF that nothing else uses, with its routes.",
+			Change: deleteTable,
+		}, {
+			Syntax: "set interface ip table <interface> <table:number>",
+			Help:   "Move an interface, with its addresses, to a VRF. It starts in table 0.",
+			Change: bindInterface,
+		}, {
 			Syntax: "set interface ip address <interface> <address/length>",
 			Help:   "Give an interface an IPv4 or IPv6 address, and a route to its network.",
 			Change: addAddress,
@@ -24,20 +40,24 @@ func Feature() control.Feature {
 			Help:   "Take an address from an interface.",
 			Change: deleteAddress,
 		}, {
-			Syntax: "ip route add <prefix> " + via,
-			Help:   "Add an IPv4 or IPv6 route: to discard silently, through a gateway, or straight onto a link.",
+			Syntax: "ip route add <prefix> " + inTable + " " + via,
+			Help:   "Add a path to an IPv4 or IPv6 route, or change its weight. Flows are spread over a route's paths. A gateway with no interface is found by routing.",
 			Change: addRoute,
 		}, {
-			Syntax: "ip route del <prefix> [" + via + "]",
-			Help:   "Delete a route.",
+			Syntax: "ip route del <prefix> " + inTable + " " + via,
+			Help:   "Delete a route, or one of its paths.",
 			Change: deleteRoute,
 		}, {
 			Syntax: "show interface address",
 			Help:   "List the interfaces' addresses.",
 			Run:    showAddresses,
 		}, {
-			Syntax: "show (ip | ip6) fib [summary | <prefix>]",
-			Help:   "List the routes, count them, or show the one that covers an address or prefix.",
+			Syntax: "show ip table",
+			Help:   "List the VRFs and their interfaces.",
+			Run:    showTables,
+		}, {
+			Syntax: "show (ip | ip6) fib " + inTable + " [summary | <prefix>]",
+			Help:   "List a table's routes, count them, or show the one that covers an address or prefix.",
 			Run:    showRoutes,
 		}},
 	}
@@ -50,6 +70,10 @@ func build(b *control.Build) error {
 		v := Version(v)
 		b.Graph.Hook(ethernet.Types, etherType, dataplane.To(v.Node("input")))
 		b.Graph.Add(inputSpec(v))
+		if len(router.settings.names) > 0 {
+			b.Graph.Add(vrfSpec(v, router))
+			b.Graph.Join(v.Received(), RankVRF, v.Node("vrf"))
+		}
 		b.Graph.Add(lookupSpec(v, router, b.Config))
 		b.Graph.Add(localSpec(v))
 		b.Graph.Add(unroutableSpec(v, router))

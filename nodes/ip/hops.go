@@ -1,10 +1,12 @@
 package ip
 
 import (
-	"maps"
+	"cmp"
+	"fmt"
 	"net/netip"
-	"slices"
 
+	"weft/dataplane/control"
+	"weft/nodes/iface"
 	"weft/vector"
 )
 
@@ -19,64 +21,105 @@ const (
 	Martian
 	Broadcast
 	Claimed // the router's own, on no interface; see [Claim]
+	Reject
+	Prohibit
 	LinkLocal
-	Attached // the destination is a neighbour
+	Lookup    // the destination is looked up again, in another VRF
+	Multipath // one of several hops, by the flow; see [Router.Choices]
+	Recursive // only in a [Path]: by whichever route leads to the gateway
+	Attached  // the destination is a neighbour
 	Gateway
 )
 
 func (k HopKind) String() string {
-	return [...]string{"unreachable", "local", "drop", "martian", "broadcast", "claimed", "link-local", "attached", "via"}[k]
+	return [...]string{
+		"unreachable", "local", "drop", "martian", "broadcast", "claimed", "reject", "prohibit", "link-local",
+		"lookup-in-table", "multipath", "via", "attached", "via",
+	}[k]
 }
 
 // Hop is a next hop. Routes share hops, and name them by number.
 type Hop struct {
 	Kind      HopKind
 	Interface vector.Interface
+	VRF       vector.VRF // to look in, for Lookup and Recursive
 	Gateway   netip.Addr
 }
 
-// hopTable numbers the hops in use.
-type hopTable struct {
-	hops    []Hop
-	users   []int
-	numbers map[Hop]uint32
-	spare   []uint32
-	latest  uint32 // to be acquired; most routes are like the one before
+// The numbers of hops stay the same from build to build, so that a prefix need not be painted again
+// when only its gateway has moved. After the kinds, these series take turns, and so grow apart.
+type series uint32
+
+const (
+	ownOn      series = iota // by interface
+	attachedTo               // by interface
+	configured
+	learned
+	allSeries
+)
+
+const firstOfSeries = uint32(LinkLocal) + 1
+
+func (s series) number(index uint32) uint32 {
+	return firstOfSeries + index*uint32(allSeries) + uint32(s)
 }
 
-func newHopTable() hopTable {
-	t := hopTable{numbers: map[Hop]uint32{}}
-	for kind := range LinkLocal + 1 {
-		t.acquire(Hop{Kind: kind})
+// seriesOf undoes [series.number]. A kind is of no series.
+func seriesOf(n uint32) (s series, index uint32) {
+	if n < firstOfSeries {
+		return allSeries, n
 	}
-	return t
+	return series(n-firstOfSeries) % allSeries, (n - firstOfSeries) / uint32(allSeries)
 }
 
-func (t *hopTable) clone() hopTable {
-	return hopTable{slices.Clone(t.hops), slices.Clone(t.users), maps.Clone(t.numbers), slices.Clone(t.spare), 0}
+// The limits of one route.
+const (
+	MaxPaths  = 64
+	MaxWeight = 1 << 16
+)
+
+// Path is one of a route's ways: of the kind Attached, Gateway or Recursive, or else the route's only
+// one, and Blackhole, Reject, Prohibit or Lookup.
+type Path struct {
+	Hop
+	Weight uint32 // 0 stands for 1
+	ByHost bool   // a Recursive one needs a route to its gateway alone
 }
 
-func (t *hopTable) acquire(hop Hop) uint32 {
-	n, known := t.latest, t.latest != 0 && t.users[t.latest] > 0 && t.hops[t.latest] == hop
-	if !known {
-		n, known = t.numbers[hop]
-	}
-	if !known {
-		if len(t.spare) > 0 {
-			n, t.spare = t.spare[0], t.spare[1:]
-		} else {
-			n, t.hops, t.users = uint32(len(t.hops)), append(t.hops, Hop{}), append(t.users, 0)
-		}
-		t.hops[n], t.numbers[hop] = hop, n
-	}
-	t.users[n]++
-	t.latest = n
-	return n
+// shares reports whether a route may have other paths too.
+func (p Path) shares() bool { return p.Kind >= Recursive }
+
+func (h Hop) compare(other Hop) int {
+	return cmp.Or(h.Gateway.Compare(other.Gateway), cmp.Compare(h.Interface, other.Interface),
+		cmp.Compare(h.VRF, other.VRF), cmp.Compare(h.Kind, other.Kind))
 }
 
-func (t *hopTable) release(n uint32) {
-	if t.users[n]--; t.users[n] == 0 {
-		delete(t.numbers, t.hops[n])
-		t.hops[n], t.spare = Hop{}, append(t.spare, n)
+func (h Hop) describe(c *control.Config) string {
+	switch h.Kind {
+	case Gateway:
+		return h.Gateway.String() + " " + iface.Name(c, h.Interface)
+	case Recursive:
+		return h.Gateway.String()
+	case Attached:
+		return iface.Name(c, h.Interface)
+	case Lookup:
+		return fmt.Sprint(h.Kind, " ", h.VRF)
+	default:
+		return h.Kind.String()
 	}
+}
+
+// Describe returns what follows `via` in the command that adds the path to a route in a VRF.
+func (p Path) Describe(c *control.Config, in vector.VRF) string {
+	text := p.describe(c)
+	if p.Kind == Recursive && p.VRF != in {
+		text += fmt.Sprint(" next-hop-table ", p.VRF)
+	}
+	if p.ByHost {
+		text += " resolve-via-host"
+	}
+	if p.Weight > 1 {
+		text += fmt.Sprint(" weight ", p.Weight)
+	}
+	return text
 }

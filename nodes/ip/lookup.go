@@ -2,12 +2,12 @@ package ip
 
 import (
 	"net/netip"
+	"slices"
 
 	"weft/dataplane"
 	"weft/dataplane/control"
 	"weft/nodes/iface"
 	"weft/vector"
-	"weft/vector/prefix"
 )
 
 const (
@@ -17,20 +17,9 @@ const (
 )
 
 func lookupSpec(v Version, router *Router, config *control.Config) dataplane.Spec {
-	outs := make([]vector.Interface, len(router.Hops))
-	for n, hop := range router.Hops {
-		switch link := *router.Links.ByID.At(hop.Interface); {
-		case hop.Kind == Local || hop.Kind == Claimed:
-			outs[n] = vector.Local
-		case link != nil && link.Usable():
-			outs[n] = link.ID
-		default:
-			outs[n] = iface.Nowhere
-		}
-	}
 	return dataplane.Spec{
 		Name: v.Node("lookup"),
-		Help: "Finds each packet's next hop by the longest prefix.",
+		Help: "Finds each packet's next hop by the longest prefix, and among several by its flow.",
 		Edges: []dataplane.Target{
 			forwarded:  dataplane.Along(v.Forwarded(), 0),
 			delivered:  dataplane.Along(v.Delivered(), 0),
@@ -38,24 +27,36 @@ func lookupSpec(v Version, router *Router, config *control.Config) dataplane.Spe
 		},
 		Describe: func(p *vector.Packet) string { return "next hop " + router.Hops[p.Hop].describe(config) },
 		New: func(*dataplane.Setup) (dataplane.Node, error) {
-			n := &lookup{dstOffset: [...]int{V4: vector.IP4Dst, V6: vector.IP6Dst}[v], router: router, table: router.fib.Tables[v], outs: outs}
+			n := &lookup{finder: router.NewFinder(v, vector.Destination), router: router, outs: router.outs, multipath: len(router.draws) > 0}
 			return dataplane.Node{Process: n.process}, nil
 		},
 	}
 }
 
 type lookup struct {
-	batch     prefix.Batch
-	dstOffset int
+	finder    *Finder
 	router    *Router
-	table     *prefix.Table
 	outs      []vector.Interface // by hop
+	multipath bool
 }
 
 func (n *lookup) process(b *dataplane.Batch, rows []dataplane.Row) {
-	n.table.Lookup(&n.batch, b.Memory(n.dstOffset), &b.L3, rows, &b.Hop)
-	for rows = setOuts(b, b.SieveOuts(rows, n.outs), n.outs); len(rows) > 0; rows = setOuts(b, rows[1:], n.outs) {
+	n.finder.Find(b, rows, &b.Hop)
+	if rows = setOuts(b, b.SieveOuts(rows, n.outs), n.outs); n.multipath && len(rows) > 0 {
+		n.choose(b, rows)
+		rows = setOuts(b, b.SieveOuts(rows, n.outs), n.outs)
+	}
+	for ; len(rows) > 0; rows = setOuts(b, rows[1:], n.outs) {
 		n.stay(b, rows[0])
+	}
+}
+
+// choose gives one hop to each row that has several.
+func (n *lookup) choose(b *dataplane.Batch, rows []dataplane.Row) {
+	for _, r := range rows {
+		if c := &n.router.choices[b.Hop[r]]; c.buckets != nil {
+			b.Hop[r] = c.pick(n.router.Flows.Row(b, r))
+		}
 	}
 }
 
@@ -74,15 +75,10 @@ func setOuts(b *dataplane.Batch, rows []dataplane.Row, outs []vector.Interface) 
 	return nil
 }
 
-// stay deals with a packet whose route leads out of no interface. A link-local address means
-// nothing without one, so only here is it decided where such a packet goes.
+// stay deals with a packet whose route leads out of no interface.
 func (n *lookup) stay(b *dataplane.Batch, r dataplane.Row) {
 	if b.Hop[r] == uint32(LinkLocal) {
-		if b.In[r] == vector.Local {
-			b.Hop[r] = *n.router.attached.At(b.Out[r])
-		} else if n.router.Owns(b.In[r], netip.AddrFrom16(*b.IP6(r).Dst())) {
-			b.Hop[r] = uint32(Local)
-		}
+		b.Hop[r] = n.router.onLink(b.In[r], b.Out[r], netip.AddrFrom16(*b.IP6(r).Dst()))
 	}
 	switch b.Out[r] = n.outs[b.Hop[r]]; b.Out[r] {
 	case vector.Local:
@@ -91,4 +87,19 @@ func (n *lookup) stay(b *dataplane.Batch, r dataplane.Row) {
 		b.Next[r] = unroutable
 	default:
 	}
+}
+
+// onLink returns the hop to a link-local address, which means nothing without an interface.
+func (r *Router) onLink(in, out vector.Interface, dst netip.Addr) uint32 {
+	switch {
+	case in != vector.Local && !r.Owns(in, dst):
+		return uint32(LinkLocal)
+	case in != vector.Local, r.Owns(out, dst):
+		return uint32(Local)
+	case r.usable(out):
+		return attachedTo.number(uint32(out))
+	case out == vector.Local && slices.ContainsFunc(r.Links.All, func(l *iface.Link) bool { return r.Owns(l.ID, dst) }):
+		return uint32(Local) // the router is answering itself
+	}
+	return uint32(Unreachable)
 }

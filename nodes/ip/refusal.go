@@ -19,6 +19,8 @@ const (
 	NoTranslation
 	NoPortBlock
 	OverQuota
+	RouteRejects
+	RouteProhibits
 	Refusals // their number
 )
 
@@ -36,6 +38,8 @@ func (r Refusal) String() string {
 		NoTranslation:   "nat: no free port or session",
 		NoPortBlock:     "nat: no free port block",
 		OverQuota:       "nat: subscriber is over its quota",
+		RouteRejects:    "route says reject",
+		RouteProhibits:  "route says prohibit",
 	}[r]
 }
 

@@ -8,7 +8,6 @@ import (
 	"weft/dataplane/control"
 	"weft/nodes/iface"
 	"weft/vector"
-	"weft/vector/prefix"
 )
 
 // Router is the addresses and routes of a running configuration. It never changes.
@@ -16,57 +15,93 @@ type Router struct {
 	Links *iface.Links
 	// Hops is indexed by a packet's Hop column.
 	Hops []Hop
+	// Flows hashes packets for the choice among paths.
+	Flows FlowHasher
 
-	fib       prefix.Compiled[route]
+	settings  *Settings
+	learned   *Learned
+	fibs      []*fib // by VRF
+	vrfs      vector.PerInterface[vector.VRF]
 	addresses vector.PerInterface[[]netip.Prefix]
-	attached  vector.PerInterface[uint32] // the hop to each interface's own link
-	fallback  [2]netip.Addr               // a source for interfaces that have no address
+	outs      []vector.Interface // by hop: Local, a usable interface, or Nowhere
+	choices   []choices          // by hop
+	resolved  []*resolution      // by hop, for those of routes
+	draws     map[string]*buckets
 }
 
 // Running returns the router that a build has made.
 func Running(r *control.Running) *Router { return control.Shared[Router](r) }
 
 func newRouter(b *control.Build) *Router {
-	s := control.Read[*Settings](b.Config)
-	r := &Router{Links: iface.Running(b.Running), Hops: slices.Clone(s.hops.hops)}
-	if previous := Running(b.Previous); previous != nil {
-		r.fib = previous.fib
+	r := &Router{
+		Links: iface.Running(b.Running), Flows: NewFlowHasher(b.Seed, "paths"),
+		settings: control.Read[*Settings](b.Config), learned: control.Shared[Learned](b.Running).orEmpty(),
 	}
-	r.fib = s.routes.Compile(r.fib, route.hop, fixedRoutes())
-	for _, a := range slices.Backward(s.addresses) {
-		*r.addresses.At(a.Interface) = slices.Insert(*r.addresses.At(a.Interface), 0, a.Prefix)
-		if addr := a.Prefix.Addr(); !linkLocal(addr) {
-			r.fallback[VersionOf(addr)] = addr
+	for i, vrf := range r.settings.bound {
+		*r.vrfs.At(i) = vrf
+	}
+	var all []Address
+	add := func(i vector.Interface, p netip.Prefix) {
+		if !r.Owns(i, p.Addr()) {
+			all, *r.addresses.At(i) = append(all, Address{i, p}), append(*r.addresses.At(i), p)
 		}
 	}
-	for _, link := range r.Links.All {
-		*r.addresses.At(link.ID) = append(*r.addresses.At(link.ID), netip.PrefixFrom(linkLocalOf(link.MAC), 64))
-		*r.attached.At(link.ID) = uint32(len(r.Hops))
-		r.Hops = append(r.Hops, Hop{Kind: Attached, Interface: link.ID})
+	for _, a := range r.settings.addresses {
+		add(a.Interface, a.Prefix)
 	}
+	for _, link := range r.Links.All {
+		automatic := netip.PrefixFrom(linkLocalOf(link.MAC), 64)
+		for _, p := range r.learned.addresses[link.ID] {
+			if p.Addr() != automatic.Addr() {
+				add(link.ID, p)
+			}
+		}
+		*r.addresses.At(link.ID) = append(*r.addresses.At(link.ID), automatic)
+	}
+	previous := Running(b.Previous)
+	r.compileTables(previous, all)
+	r.makeHops(previous, vector.NewHasher(b.Seed, "buckets"))
 	return r
 }
 
-// linkLocalOf forms an address by modified EUI-64 (RFC 4291, appendix A).
-func linkLocalOf(m vector.MAC) netip.Addr {
-	return netip.AddrFrom16([16]byte{0xfe, 0x80, 8: m[0] ^ 2, m[1], m[2], 0xff, 0xfe, m[3], m[4], m[5]})
+// VRF returns the VRF of an interface.
+func (r *Router) VRF(i vector.Interface) vector.VRF { return *r.vrfs.At(i) }
+
+// Origin returns the VRF in which the sender of a row is to be answered.
+func (r *Router) Origin(b *dataplane.Batch, row dataplane.Row) vector.VRF {
+	if b.In[row] == vector.Local {
+		return b.VRF[row]
+	}
+	return r.VRF(b.In[row])
 }
 
-// Route returns the hop towards an address.
-func (r *Router) Route(dst netip.Addr) Hop { return r.Hops[r.fib.Tables[VersionOf(dst)].Get(dst)] }
+// Route returns the hop towards an address, or the first of several.
+func (r *Router) Route(vrf vector.VRF, dst netip.Addr) Hop { return r.Choices(r.findAddr(vrf, dst))[0] }
 
 // HopOf returns the hop of a row that has waited in a queue, or nil if it can no longer leave by its
-// interface. The row's Hop column is of no use: a change of routes gives its number to another hop.
+// interface. The row's Hop column is only a hint: a change of routes gives its number to another hop.
 func (r *Router) HopOf(b *dataplane.Batch, row dataplane.Row) *Hop {
 	_, dst := b.Addresses(row)
-	n, out := r.fib.Tables[Side(b, row)].Get(dst), b.Out[row]
-	if n == uint32(LinkLocal) {
-		n = *r.attached.At(out)
+	n, out := r.findAddr(b.VRF[row], dst), b.Out[row]
+	if !r.usable(out) {
+		return nil
+	} else if n == uint32(LinkLocal) {
+		n = attachedTo.number(uint32(out))
 	}
-	if link := *r.Links.ByID.At(out); link != nil && link.Usable() && r.Hops[n].Interface == out {
-		return &r.Hops[n]
+	var found *Hop
+	hops := r.Choices(n)
+	for i := range hops {
+		hinted := int(b.Hop[row]) < len(r.Hops) && r.Hops[b.Hop[row]] == hops[i]
+		if hops[i].Kind >= Attached && hops[i].Interface == out && (found == nil || hinted) {
+			found = &hops[i]
+		}
 	}
-	return nil
+	return found
+}
+
+func (r *Router) usable(i vector.Interface) bool {
+	link := *r.Links.ByID.At(i)
+	return link != nil && link.ID == i && link.Usable()
 }
 
 // Addresses returns the addresses of an interface, the link-local one that it always has last.
@@ -82,10 +117,18 @@ func (r *Router) Owns(i vector.Interface, addr netip.Addr) bool {
 	return false
 }
 
-// Source returns the address to use towards a peer beyond an interface: one on the peer's network,
-// or else on that interface, or else anywhere. It is invalid if the router has none of that version.
+// Source returns the address to use towards a peer beyond an interface: one on the peer's network, or
+// else on that interface, or else anywhere in its VRF. It is invalid if there is none of that version.
 func (r *Router) Source(i vector.Interface, peer netip.Addr) netip.Addr {
-	best := r.fallback[VersionOf(peer)]
+	return r.SourceIn(r.VRF(i), i, peer)
+}
+
+// SourceIn is like [Router.Source], but takes no address from outside a VRF.
+func (r *Router) SourceIn(vrf vector.VRF, i vector.Interface, peer netip.Addr) netip.Addr {
+	best := r.fib(vrf).fallback[VersionOf(peer)]
+	if r.VRF(i) != vrf {
+		return best
+	}
 	for _, p := range slices.Backward(r.Addresses(i)) {
 		if addr := p.Addr(); addr.Is4() == peer.Is4() && linkLocal(addr) == linkLocal(peer) {
 			best = addr

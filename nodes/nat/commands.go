@@ -73,13 +73,13 @@ func changeAddresses(tx *control.Tx, a *command.Args) error {
 			return fmt.Errorf("%v is not in the pool", addr)
 		case a.Has("del"):
 			delete(s.addresses, addr)
-			ip.Claim(tx, addr, -1)
+			ip.Claim(tx, 0, addr, -1)
 		case s.addresses[addr]:
 		case len(s.addresses) == MaxAddresses:
 			return fmt.Errorf("the pool holds at most %d addresses", MaxAddresses)
 		default:
 			s.addresses[addr] = true
-			ip.Claim(tx, addr, 1)
+			ip.Claim(tx, 0, addr, 1)
 		}
 	}
 	return nil
@@ -151,7 +151,7 @@ func changeStatic(tx *control.Tx, a *command.Args) error {
 		s.statics[o] = local
 	}
 	if o.addr.IsValid() {
-		ip.Claim(tx, o.addr, claims)
+		ip.Claim(tx, 0, o.addr, claims)
 	}
 	return nil
 }

@@ -78,7 +78,7 @@ func (n *destination) translate(b *dataplane.Batch, rows []dataplane.Row, in vec
 	for _, r := range b.SieveTranslate(rows, vector.Destination, &n.insides, &b.Spare) {
 		switch {
 		case n.insides[r] == 0:
-			if *n.boundary.At(in) == track.Outside && n.inside.Has(b.IP4(r).Address(vector.Destination)) {
+			if *n.boundary.At(in) == track.Outside && n.inside.Has(b.VRF[r], b.IP4(r).Address(vector.Destination)) {
 				b.Next[r] = straight
 			}
 		case isError(b, r) && !mayCross(b, r):

@@ -33,5 +33,5 @@ func quotesAddressIn(region *ip.Region, b *dataplane.Batch, r dataplane.Row) boo
 		return false
 	}
 	quote := (*vector.IP4)(b.Segment(r)[vector.ICMPLen:])
-	return region.Has(quote.Address(vector.Source)) || region.Has(quote.Address(vector.Destination))
+	return region.Has(b.VRF[r], quote.Address(vector.Source)) || region.Has(b.VRF[r], quote.Address(vector.Destination))
 }

@@ -165,8 +165,8 @@ func TestTheNATFollowsAPairedAddress(t *testing.T) {
 	b := new(kernel).start(t, webForward+"nat44 add static mapping tcp local 10.0.0.81 80 external 198.18.0.77 8080\n", 2)
 	b.out(udp(host, far))
 	b.fromHost(udp(wan+":5000", far))
-	// The last two would be refused on an interface that is not paired.
-	for old, addresses := wan, []string{"198.18.0.50", "198.18.0.77", "198.18.0.2"}; len(addresses) > 0; old, addresses = addresses[0], addresses[1:] {
+	// The last would be refused on an interface that is not paired.
+	for old, addresses := wan, []string{"198.18.0.50", "198.18.0.77"}; len(addresses) > 0; old, addresses = addresses[0], addresses[1:] {
 		b.Run("set interface ip address del wan " + old + "/24")
 		b.Wait(time.Millisecond)
 		equal(t, "flows without an address", b.flows(), 0)

@@ -100,7 +100,7 @@ func (n *source) guard(b *dataplane.Batch, r dataplane.Row) dataplane.Edge {
 	switch {
 	case *n.boundary.At(b.In[r]) == track.Inside:
 		return untranslated
-	case b.Flags[r]&vector.Translated != 0, n.inside.Has(b.IP4(r).Address(vector.Source)), quotesAddressIn(&n.inside, b, r):
+	case b.Flags[r]&vector.Translated != 0, n.inside.Has(b.VRF[r], b.IP4(r).Address(vector.Source)), quotesAddressIn(&n.inside, b, r):
 		return insideAddress
 	}
 	return onward

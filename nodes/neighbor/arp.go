@@ -62,7 +62,7 @@ func (d *Directory) receiveARP(b *dataplane.Batch, r dataplane.Row, link *iface.
 	if d.router.Owns(link.ID, sender) {
 		return conflict
 	}
-	ours, how := d.router.Owns(link.ID, target) || d.router.Route(target).Kind == ip.Claimed && target != sender, claim
+	ours, how := d.router.Owns(link.ID, target) || d.router.Route(d.router.VRF(link.ID), target).Kind == ip.Claimed && target != sender, claim
 	if ours && m.operation() == arpRequest {
 		how = question
 	} else if m.operation() == arpReply && b.Flags[r]&vector.LinkGroup == 0 {

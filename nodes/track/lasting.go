@@ -111,9 +111,9 @@ func (m *flowImporter) owner(s *conntrack.Saved) int {
 	}
 	src, dst := s.Src.Addr().As16(), s.Dst.Addr().As16()
 	if s.Src.Addr().Is4() {
-		return m.steering.between(src[12:], dst[12:])
+		return m.steering.between(0, src[12:], dst[12:])
 	}
-	return m.steering.between(src[:], dst[:])
+	return m.steering.between(0, src[:], dst[:])
 }
 
 func (m *flowImporter) Remove(ref uint64) { m.trackers[ref>>32].Table.Remove(conntrack.ID(ref)) }

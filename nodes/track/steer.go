@@ -40,7 +40,7 @@ func (n *Steering) Owner(b *dataplane.Batch, r dataplane.Row) int {
 	} else if flags&vector.Observed != 0 {
 		dst = b.FinalDestination(r)
 	}
-	return n.between(src, dst)
+	return n.between(b.VRF[r], src, dst)
 }
 
 // Subscriber returns the worker that owns the translated flows of an inside address.
@@ -48,12 +48,12 @@ func (n *Steering) Subscriber(inside uint32) int {
 	return int(vector.Scale(n.hasher.Pair(uint64(inside), uint64(inside)), n.workers))
 }
 
-func (n *Steering) between(src, dst []byte) int {
+func (n *Steering) between(vrf vector.VRF, src, dst []byte) int {
 	x, y := uint64(binary.BigEndian.Uint32(src)), uint64(binary.BigEndian.Uint32(dst))
 	if len(src) == 16 {
 		x, y = n.hasher.Address((*[16]byte)(src)), n.hasher.Address((*[16]byte)(dst))
 	} else if n.boundary != nil {
-		from, to := n.inside.Has(uint32(x)), n.inside.Has(uint32(y))
+		from, to := n.inside.Has(vrf, uint32(x)), n.inside.Has(vrf, uint32(y))
 		if from && !to {
 			y = x
 		} else if to && !from {
@@ -76,7 +76,8 @@ func steerSpec(running *control.Running) dataplane.Spec {
 				for _, r := range rows {
 					var owner int
 					if b.Proto[r] != vector.ICMPProto(b.Flags[r]) && b.Flags[r]&vector.Observed == 0 { // which saves a call
-						owner = steering.between(b.AddressBytes(r))
+						src, dst := b.AddressBytes(r)
+						owner = steering.between(b.VRF[r], src, dst)
 					} else {
 						owner = steering.Owner(b, r)
 					}

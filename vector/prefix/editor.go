@@ -1,6 +1,9 @@
 package prefix
 
-import "net/netip"
+import (
+	"net/netip"
+	"slices"
+)
 
 // Editor makes a table by painting prefixes, each over whatever was there. Painting in address
 // order, shorter prefixes first, gives longest-prefix matching and writes each node once.
@@ -8,35 +11,38 @@ type Editor struct {
 	table Table
 	fresh bool
 	path  key             // leads to the open nodes
-	open  [14][256]uint32 // nodes on the path, expanded; open[i] is indexed by byte i+2
+	open  [16][256]uint32 // nodes on the path, expanded; open[0] is indexed by the first byte after the root's
 	depth int             // how many are open
 }
 
 // New starts a table in which every address has the value 0.
-func New() *Editor { return &Editor{table: Table{root: new([1 << 16]uint32)}, fresh: true} }
+func New() *Editor { return &Editor{table: Table{root: make([]uint32, 1<<16)}, fresh: true} }
+
+// NewCompact is like [New], for a table that takes little memory and longer to look up.
+func NewCompact() *Editor { return &Editor{table: Table{root: make([]uint32, 1)}, fresh: true} }
 
 // Edit starts a successor to t, which stays valid. Successors share t's spare room, so of the
 // tables made from t only the latest may be used.
 func (t *Table) Edit() *Editor {
-	root := *t.root
-	return &Editor{table: Table{root: &root, arena: t.arena, live: t.live}}
+	return &Editor{table: Table{root: slices.Clone(t.root), arena: t.arena, live: t.live}}
 }
 
 // Wasteful reports whether replaced nodes take so much room that the table should be made anew.
-func (t *Table) Wasteful() bool { return len(t.arena) > 2*t.live+64<<10 }
+func (t *Table) Wasteful() bool { return len(t.arena) > 2*t.live+max(len(t.root), 1<<10) }
 
 // Paint gives every address of p the value, which is at most [MaxValue].
 func (e *Editor) Paint(p netip.Prefix, value uint32) {
 	key := keyOf(p.Masked().Addr())
-	depth := max(p.Bits()-9, 0) / 8
-	for e.depth > depth || e.depth > 0 && string(key[:e.depth+1]) != string(e.path[:e.depth+1]) {
+	first := e.table.rootBytes()
+	depth := max((p.Bits()+7)/8-first, 0)
+	for e.depth > depth || e.depth > 0 && string(key[:first+e.depth-1]) != string(e.path[:first+e.depth-1]) {
 		e.closeNode()
 	}
 	e.path = key
 	for e.depth < depth {
 		e.openNode()
 	}
-	fill(e.entries()[:1<<(16+8*depth-p.Bits())], value)
+	fill(e.entries()[:1<<(8*(first+depth)-p.Bits())], value)
 }
 
 // Table ends the edit.
@@ -54,9 +60,9 @@ func (e *Editor) Table() *Table {
 // entries returns the deepest open node, from the entry that the path leads to.
 func (e *Editor) entries() []uint32 {
 	if e.depth == 0 {
-		return e.table.root[int(e.path[0])<<8|int(e.path[1]):]
+		return e.table.root[e.table.rootIndex(e.path[:]):]
 	}
-	return e.open[e.depth-1][e.path[e.depth+1]:]
+	return e.open[e.depth-1][e.path[e.table.rootBytes()+e.depth-1]:]
 }
 
 func (e *Editor) openNode() {

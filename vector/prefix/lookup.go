@@ -21,9 +21,23 @@ type Batch struct {
 // depends on the data.
 func (t *Table) Lookup(b *Batch, keys []byte, at *[vector.Size]uint32, rows []vector.Row, values *[vector.Size]uint32) {
 	b.keys, b.at, b.values, b.large = keys, at, values, len(t.arena) > 128<<10
-	for n, depth := enter(t, b, rows), 2; n > 0; depth++ {
+	var n int
+	if t.Compact() {
+		n = enterCompact(t, b, rows)
+	} else {
+		n = enter(t, b, rows)
+	}
+	for depth := t.rootBytes(); n > 0; depth++ {
 		n = descend(t, b, n, depth)
 	}
+}
+
+func enterCompact(t *Table, b *Batch, rows []vector.Row) int {
+	entry := t.root[0]
+	for _, r := range rows {
+		b.values[r] = entry
+	}
+	return copy(b.rows[:], rows) * int(entry/branch)
 }
 
 // enterPortable looks the rows up in the root, and returns how many have further to go.

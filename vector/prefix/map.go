@@ -7,25 +7,37 @@ import (
 	"github.com/gaissmai/bart"
 )
 
-// maxChanged is the number of changes from which tables are made anew.
-const maxChanged = 50000
+// A map remembers fewer than maxChanged changes, of at most maxEdits edits. Tables that are further
+// behind are made anew.
+const maxChanged, maxEdits = 50000, 512
 
 // Map holds prefixes of both IP versions, and what each has other than the zero V. It is what
 // tables are made from. Once sealed it never changes.
 type Map[V comparable] struct {
 	*bart.Table[V] // as last sealed
 
-	// What an edit has done, which lets [Map.Compile] touch only that.
+	version *byte  // tells it from others, without keeping their prefixes alive
+	history []edit // latest first; it lets a compilation touch only what has changed
+
 	draft   *bart.Txn[V]
-	base    *bart.Table[V]
-	changed []netip.Prefix // given up past maxChanged
+	changed []netip.Prefix // given up at maxChanged
+}
+
+type edit struct {
+	from    *byte
+	changed []netip.Prefix
 }
 
 // NewMap returns an empty, sealed map.
-func NewMap[V comparable]() Map[V] { return Map[V]{Table: new(bart.Table[V])} }
+func NewMap[V comparable]() Map[V] { return Map[V]{Table: new(bart.Table[V]), version: new(byte)} }
 
 // Edit returns a copy to change, in constant time.
-func (m *Map[V]) Edit() Map[V] { return Map[V]{Table: m.Table, draft: m.Txn(), base: m.Table} }
+func (m *Map[V]) Edit() Map[V] {
+	return Map[V]{Table: m.Table, version: m.version, history: m.history, draft: m.Txn()}
+}
+
+// Sealed reports whether no edit is under way.
+func (m *Map[V]) Sealed() bool { return m.draft == nil }
 
 // Draft returns the value of a prefix during an edit.
 func (m *Map[V]) Draft(p netip.Prefix) V {
@@ -55,66 +67,36 @@ func (m *Map[V]) Snapshot() *bart.Table[V] {
 }
 
 // Seal ends an edit.
-func (m *Map[V]) Seal() { m.Table, m.draft = m.draft.Commit(), nil }
-
-// Compiled is a sealed map in the form that workers look up.
-type Compiled[V comparable] struct {
-	Source *bart.Table[V]
-	Tables [2]*Table // for IPv4, then IPv6
+func (m *Map[V]) Seal() {
+	history := append([]edit{{m.version, m.changed}}, m.history[:min(len(m.history), maxEdits-1)]...)
+	total := 0
+	history = slices.DeleteFunc(history, func(e edit) bool {
+		total += len(e.changed)
+		return total >= maxChanged
+	})
+	*m = Map[V]{Table: m.draft.Commit(), version: new(byte), history: history}
 }
 
-// Fixed is a range whose number no prefix can change.
-type Fixed struct {
-	Prefix netip.Prefix
-	Number uint32
-}
-
-// Compile makes the tables, in which each value stands as its number. It repaints only what has
-// changed, if the map was edited from the one that was compiled before.
-func (m *Map[V]) Compile(before Compiled[V], number func(V) uint32, fixed []Fixed) Compiled[V] {
-	if m.Table == before.Source {
-		return before
+// changesSince lists at least the prefixes whose values differ in an older map, if that is cheap.
+func (m *Map[V]) changesSince(old *Map[V]) (changed []netip.Prefix, ok bool) {
+	if m.Table == old.Table {
+		return nil, true
 	}
-	incremental := before.Source != nil && m.base == before.Source && len(m.changed) < maxChanged
-	next := Compiled[V]{Source: m.Table}
-	for v, unspecified := range [...]netip.Addr{netip.IPv4Unspecified(), netip.IPv6Unspecified()} {
-		all, old := netip.PrefixFrom(unspecified, 0), before.Tables[v]
-		changed := slices.DeleteFunc(slices.Clone(m.changed), func(p netip.Prefix) bool { return !p.Overlaps(all) })
-		var e *Editor
-		switch {
-		case incremental && len(changed) == 0:
-			next.Tables[v] = old
-			continue
-		case incremental && !old.Wasteful():
-			e = old.Edit()
-		default:
-			e, changed = New(), []netip.Prefix{all}
+	if since := slices.IndexFunc(m.history, func(e edit) bool { return e.from == old.version }); since >= 0 {
+		for _, e := range m.history[:since+1] {
+			changed = append(changed, e.changed...)
 		}
-		m.repaint(e, changed, number)
-		for _, f := range fixed {
-			if f.Prefix.Overlaps(all) {
-				e.Paint(f.Prefix, f.Number)
+		return changed, true
+	}
+	if m.Size()+old.Size() >= maxChanged {
+		return nil, false
+	}
+	for _, pair := range [...][2]*Map[V]{{m, old}, {old, m}} {
+		for p, value := range pair[0].All() {
+			if other, _ := pair[1].Get(p); other != value {
+				changed = append(changed, p)
 			}
 		}
-		next.Tables[v] = e.Table()
 	}
-	return next
-}
-
-func (m *Map[V]) repaint(e *Editor, regions []netip.Prefix, number func(V) uint32) {
-	slices.SortFunc(regions, netip.Prefix.Compare)
-	var done netip.Prefix
-	for _, region := range regions {
-		if done.Contains(region.Addr()) {
-			continue
-		}
-		done = region
-		// Memory that is never written is never taken, which keeps small tables small.
-		if cover, _ := m.LookupPrefix(region); !e.fresh || number(cover) != 0 {
-			e.Paint(region, number(cover))
-		}
-		for p, value := range m.Subnets(region) {
-			e.Paint(p, number(value))
-		}
-	}
+	return changed, true
 }

@@ -4,6 +4,8 @@
 // stores only the runs of equal entries among its 256, and a bitmap of where they start, so that a
 // full Internet table stays in the CPU's last cache. Nodes are never changed; an update appends new
 // ones and copies the root, which lets workers go on reading the old table without any lock.
+//
+// A compact table has no flat root, which takes 256 kB, and so two more levels of nodes.
 package prefix
 
 import (
@@ -26,7 +28,7 @@ const (
 
 // Table is an immutable map from the addresses of one IP version to values.
 type Table struct {
-	root  *[1 << 16]uint32
+	root  []uint32 // by the first 16 bits, or one entry in a compact table
 	arena []uint32
 	live  int // length of the arena when it last held nothing but live nodes
 }
@@ -62,12 +64,20 @@ func (t *Table) Get4(address uint32) uint32 {
 
 // GetBytes is like Get, for an address in network order.
 func (t *Table) GetBytes(key []byte) uint32 {
-	entry := t.root[uint16(key[0])<<8|uint16(key[1])]
-	for depth := 2; entry >= branch; depth++ {
+	entry := t.root[t.rootIndex(key)]
+	for depth := t.rootBytes(); entry >= branch; depth++ {
 		entry = child(t.arena, entry, key[depth])
 	}
 	return entry
 }
+
+// Compact reports whether the table lacks the flat root.
+func (t *Table) Compact() bool { return len(t.root) == 1 }
+
+// rootBytes returns how many bytes of a key index the root.
+func (t *Table) rootBytes() int { return len(t.root) >> 15 }
+
+func (t *Table) rootIndex(key []byte) int { return (int(key[0])<<8 | int(key[1])) & (len(t.root) - 1) }
 
 // Bytes returns the memory that the table takes.
 func (t *Table) Bytes() int { return 4 * (len(t.root) + len(t.arena)) }
