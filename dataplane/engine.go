@@ -76,7 +76,7 @@ func New(o Options) (*Engine, error) {
 			}
 			return nil, err
 		}
-		w := &Worker{engine: e, index: i, instance: plan.instances[i], spill: NewQueue(SpillSize), bell: bell}
+		w := &Worker{engine: e, index: i, instance: plan.instances[i], spill: NewQueue(SpillSize), bell: bell, alarm: noAlarm}
 		w.batch.worker, w.batch.limit = w, size
 		w.batch.Attach(o.Pool)
 		w.batch.Buffers.Attach(o.Pool)

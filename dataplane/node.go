@@ -40,6 +40,9 @@ type Spec struct {
 	Slow Overflow
 	// Patient marks an input that loses nothing by waiting, such as a file or a stream socket.
 	Patient bool
+	// Paced marks a node that measures rates by [Batch.Now], so that a replay must not put packets of
+	// different times in one vector.
+	Paced bool
 	// Entry marks a node that needs nothing of earlier ones, so that an edit may lead any edge to it.
 	Entry bool
 	// Gives and Needs name what one node finds out for later ones, and keeps only until the vector is

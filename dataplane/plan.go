@@ -106,7 +106,7 @@ func (p *Plan) instantiate(w *Worker) error {
 		err := in.makeRoom(w, s, previous.node(slot.id))
 		if err == nil {
 			err = in.start(s, &Setup{Worker: w.index, Workers: len(w.engine.workers), Seed: w.engine.seed,
-				worker: w, plan: p, vertex: slot.vertex, previous: previous.states, states: in.states})
+				worker: w, plan: p, vertex: slot.vertex, held: s.held, previous: previous.states, states: in.states})
 		}
 		if err != nil {
 			return fmt.Errorf("node %q: %w", slot.Name, err)

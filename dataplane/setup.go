@@ -14,6 +14,7 @@ type Setup struct {
 	worker           *Worker
 	plan             *Plan
 	vertex           *vertex
+	held             *Queue
 	previous, states map[stateKey]State
 }
 

@@ -102,7 +102,7 @@ func (w *Worker) loop() {
 		case busy:
 			lastBusy = elapsed
 		case drowsy:
-			w.bell.Wait(w.instance.wakeOn, longestSleep)
+			w.bell.Wait(w.instance.wakeOn, min(longestSleep, time.Duration(w.alarm-w.batch.Now)))
 		case elapsed-lastBusy > spinFor:
 			drowsy = true
 			w.bell.Arm(true)

@@ -30,6 +30,7 @@ type Worker struct {
 	busy     bool
 	ticking  bool // a timer has work left
 	tickedAt int64
+	alarm    int64  // the earliest time that a timer has asked for
 	handed   uint64 // a bit for each worker that has rows yet to be published to it
 	watching bool   // there is a trace or a probe
 	watcher  watcher
@@ -80,7 +81,7 @@ func (w *Worker) Step(now int64) (busy bool) {
 	}
 	// A busy round is followed by another, so timers need not take their share of each.
 	if received := w.busy; !received || w.ticking || w.batch.Now-w.tickedAt >= tickEvery {
-		w.busy, w.tickedAt = false, w.batch.Now
+		w.busy, w.tickedAt, w.alarm = false, w.batch.Now, noAlarm
 		for _, s := range w.instance.tickers {
 			w.guard(s, (*Worker).tick)
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -34,6 +35,7 @@ type Replay struct {
 	opened  []*output
 	now     int64
 	due     bool // a vector is to be read
+	paced   bool // a vector has packets of one time only
 	ordered bool // its packets' times did not go back
 }
 
@@ -93,21 +95,22 @@ func (r *Replay) Open(running *control.Running) error {
 // Run replays every packet, stepping all workers on this thread. An input that is damaged or cut
 // short gives the packets that it has, and then an error.
 func (r *Replay) Run(ctx context.Context, engine *dataplane.Engine) error {
-	r.pool = engine.Pool()
+	r.pool, r.paced = engine.Pool(), engine.Paced()
 	nanoseconds := slices.ContainsFunc(r.inputs, func(in input) bool { return in.Nanoseconds })
 	for _, out := range r.opened {
 		out.start(nanoseconds)
 	}
 	for next := r.earliest(); next != nil && ctx.Err() == nil; next = r.earliest() {
+		engine.SettleAlarms(next.next.Time)
 		if next.next.Time/int64(time.Second) > r.now/int64(time.Second) {
 			engine.Settle(next.next.Time) // timers first, as they would have run in the meantime
 		}
 		r.now, r.due = max(r.now, next.next.Time), true
 		engine.Settle(r.now)
-		for _, out := range r.opened {
-			out.commit(r.ordered)
-		}
+		r.commit()
 	}
+	engine.SettleAlarms(math.MaxInt64) // for packets that are still to be sent
+	r.commit()
 	faults := []error{context.Cause(ctx)}
 	for _, in := range r.inputs {
 		faults = append(faults, in.failure())
@@ -116,6 +119,12 @@ func (r *Replay) Run(ctx context.Context, engine *dataplane.Engine) error {
 		faults = append(faults, out.Flush())
 	}
 	return errors.Join(faults...)
+}
+
+func (r *Replay) commit() {
+	for _, out := range r.opened {
+		out.commit(r.ordered)
+	}
 }
 
 // Close closes the files.
@@ -143,6 +152,9 @@ func (r *Replay) earliest() (first *input) {
 func (r *Replay) receive(b *dataplane.Batch) {
 	r.due, r.ordered = false, true
 	end := r.now - r.now%int64(time.Second) + int64(time.Second)
+	if r.paced {
+		end = r.now + 1
+	}
 	current := alone
 	for bytes, last := 0, int64(0); b.Room() > 0 && bytes < bytesPerVector; {
 		next := r.earliest()

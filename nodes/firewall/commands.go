@@ -8,6 +8,7 @@ import (
 	"weft/dataplane/control"
 	"weft/nodes/iface"
 	"weft/nodes/ip"
+	"weft/nodes/police"
 	"weft/nodes/sets"
 	"weft/vector"
 )
@@ -82,6 +83,11 @@ func parseRule(tx *control.Tx, a *command.Args) (r *rule, err error) {
 			return nil, err
 		}
 	}
+	if r.policer = a.Text("policer"); r.policer != "" {
+		if err := police.Check(tx.Config, r.policer); err != nil {
+			return nil, err
+		}
+	}
 	if err := r.parseSets(tx, a); err != nil {
 		return nil, err
 	}
@@ -130,6 +136,8 @@ func (r *rule) check() error {
 		return errors.New("src and dst are of different IP versions")
 	case (r.synProxy || r.sourceRate > 0) && (r.action != permit || r.stateless):
 		return errors.New("synproxy and source-rate go only with a stateful permit")
+	case r.policer != "" && r.action != permit:
+		return errors.New("police goes only with permit")
 	case r.synProxy && (r.proto != vector.ProtoTCP || r.to == vector.Local):
 		return errors.New("synproxy needs `proto tcp`, and a server other than the router")
 	case r.proto == anyProto:

@@ -28,7 +28,7 @@ func Feature() control.Feature {
 			Syntax: "firewall add (permit | deny | reject) [from <from:interface>] [to (local | <to:interface>)] " +
 				"[proto <protocol:name>] [src (set <src-set:set> | <src:prefix>)] [dst (set <dst-set:set> | <dst:prefix>)] " +
 				"[sport (set <sport-set:set> | <sport:ports>)] [dport (set <dport-set:set> | <dport:ports>)] " +
-				"[stateless] [synproxy] [source-rate <flows-per-second:number>] [log] [name <name>] [before <rule:name>]",
+				"[stateless] [synproxy] [source-rate <flows-per-second:number>] [police <policer:name>] [log] [name <name>] [before <rule:name>]",
 			Help:   "Add a rule, last or before another. Without `to` it is about forwarded traffic only.",
 			Change: addRule,
 		}, {
@@ -67,6 +67,9 @@ func build(b *control.Build) error {
 	b.Graph.Add(spec)
 	for _, chain := range chains() {
 		b.Graph.Join(chain, ip.RankFirewall, spec.Name)
+	}
+	if p.polices {
+		addPolicing(b, p)
 	}
 	return nil
 }

@@ -55,7 +55,7 @@ func (n *node) openProven(b *dataplane.Batch, r dataplane.Row) bool {
 
 // open starts the flow of row r, or drops the row.
 func (n *node) open(b *dataplane.Batch, r dataplane.Row, rule int) conntrack.ID {
-	if admitting := n.rules[rule]; admitting.sourceRate > 0 && !n.sources.allow(&n.sweep.points[r], admitting, b.Time[r]) {
+	if admitting := n.rules[rule]; admitting.sourceRate > 0 && !n.sources.allow(&n.sweep.points[r], b.VRF[r], admitting, b.Time[r]) {
 		b.Next[r] = overRate
 		return 0
 	}

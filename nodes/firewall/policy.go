@@ -23,6 +23,7 @@ type ruleset struct {
 	logs         bool
 	limits       bool
 	proxies      bool
+	polices      bool
 }
 
 // hits is, by worker, what a rule has decided. Each fills a cache line.
@@ -43,6 +44,7 @@ func newRuleset(s *Settings, previous *ruleset, workers int) *ruleset {
 		// Replies to the router's own flows must be told from the rest.
 		p.tracks = p.tracks || !r.stateless || r.traffic() == local && r.action != permit
 		p.stopsReplies = p.stopsReplies || r.stateless && r.action != permit
+		p.polices = p.polices || r.policer != ""
 		p.logs, p.limits, p.proxies = p.logs || r.log, p.limits || r.sourceRate > 0, p.proxies || r.synProxy
 	}
 	p.tracks = p.tracks || s.defaults[local] == deny

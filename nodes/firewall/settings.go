@@ -62,6 +62,7 @@ type rule struct {
 	stateless    bool
 	synProxy     bool
 	sourceRate   int
+	policer      string
 	log          bool
 	serial       int
 	position     control.Position
@@ -97,6 +98,7 @@ func (r *rule) conditions(c *control.Config) string {
 		add(r.sets[condition] == "" && plain.given, plain.keyword, plain.value)
 	}
 	add(r.sourceRate > 0, "source-rate", fmt.Sprint(r.sourceRate))
+	add(r.policer != "", "police", r.policer)
 	for i, given := range [...]bool{r.stateless, r.synProxy, r.log} {
 		if given {
 			words = append(words, [...]string{"stateless", "synproxy", "log"}[i])
@@ -169,6 +171,16 @@ func (s *Settings) ForgetSet(name string) error {
 	for r := range s.all() {
 		if slices.Contains(r.sets[:], name) {
 			return fmt.Errorf("firewall rule %s uses set %s; delete the rule first", r.name, name)
+		}
+	}
+	return nil
+}
+
+// ForgetPolicer implements [police.User].
+func (s *Settings) ForgetPolicer(name string) error {
+	for r := range s.all() {
+		if r.policer == name {
+			return fmt.Errorf("firewall rule %s uses policer %s; delete the rule first", r.name, name)
 		}
 	}
 	return nil

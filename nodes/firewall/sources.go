@@ -38,8 +38,8 @@ func debt(cell uint64, now int64) int64 {
 }
 
 // allow counts an IPv6 source by its first 64 bits, since one host can use all the rest.
-func (s *sources) allow(p *point, r *rule, now int64) bool {
-	hash := s.hasher.Pair(p[wordSrc], uint64(r.serial)<<16|p[wordKind]&bitSix)
+func (s *sources) allow(p *point, vrf vector.VRF, r *rule, now int64) bool {
+	hash := s.hasher.Pair(p[wordSrc], uint64(r.serial)<<32|uint64(vrf)<<16|p[wordKind]&bitSix)
 	cells, tag := &s.cells[hash>>48], hash&tagMask
 	for {
 		at, old, least := 0, uint64(0), int64(math.MaxInt64)

@@ -18,10 +18,10 @@ func TestForgedSourcesNeitherFreeNorHoldBackOthers(t *testing.T) {
 		start, greedy, refused := time.Date(year, 1, 1, 0, 0, 0, 0, time.UTC).UnixNano(), 0, 0
 		for i := range int64(1_100_000) { // a million a second, which is four to a cell
 			now := start + i*int64(time.Microsecond)
-			if i%1000 == 0 && s.allow(&point{wordSrc: 1}, r, now) {
+			if i%1000 == 0 && s.allow(&point{wordSrc: 1}, 0, r, now) {
 				greedy++
 			}
-			if !s.allow(&point{wordSrc: random.Uint64()}, r, now) {
+			if !s.allow(&point{wordSrc: random.Uint64()}, 0, r, now) {
 				refused++
 			}
 		}
@@ -38,7 +38,7 @@ func TestWorkersShareASourcesBucket(t *testing.T) {
 	for range 4 {
 		workers.Go(func() {
 			for i := range uint64(100_000) {
-				if s.allow(&point{wordSrc: i / 1000}, r, 1e18) {
+				if s.allow(&point{wordSrc: i / 1000}, 0, r, 1e18) {
 					allowed.Add(1)
 				}
 			}
@@ -47,7 +47,10 @@ func TestWorkersShareASourcesBucket(t *testing.T) {
 	if workers.Wait(); allowed.Load() != 100*100 {
 		t.Errorf("100 sources opened %d flows, want 100 each", allowed.Load())
 	}
-	if !s.allow(&point{}, &rule{sourceRate: 1, serial: 1}, 1e18) {
+	if s.allow(&point{}, 0, r, 1e18) || !s.allow(&point{}, 1, r, 1e18) {
+		t.Error("one address in two VRFs is not two sources")
+	}
+	if !s.allow(&point{}, 0, &rule{sourceRate: 1, serial: 1}, 1e18) {
 		t.Error("one rule's limit holds for another")
 	}
 }

@@ -68,6 +68,13 @@ func (p *PerFlow[T]) Of(r dataplane.Row) *T {
 	return &slot.value
 }
 
+// Flow returns the flow of a row that has one, and whether the row goes towards the end that opened it.
+func (p *PerFlow[T]) Flow(r dataplane.Row) (id conntrack.ID, back bool) {
+	id = p.lookup.Flow[r]
+	reply := p.lookup.Direction(r, p.tracker.Table.Flow(id)) == conntrack.Reply
+	return id, reply != (p.lookup.Role[r] == conntrack.Error) // an error is keyed by what it quotes
+}
+
 // Release implements [dataplane.State].
 func (p *PerFlow[T]) Release() { p.slots.Free() }
 

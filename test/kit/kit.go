@@ -135,6 +135,7 @@ func (r *Router) Feed(frames ...Frame) []Frame {
 func (r *Router) Wait(d time.Duration) []Frame {
 	for step := max(100*time.Millisecond, d/1000); d > 0; d -= step {
 		r.now += int64(min(step, d))
+		r.Engine.SettleAlarms(r.now)
 		r.Engine.Settle(r.now)
 	}
 	return r.wires.collect()
