@@ -32,6 +32,7 @@ import (
 	"weft/nodes/tap"
 	"weft/nodes/trace"
 	"weft/nodes/track"
+	"weft/nodes/tunnel"
 	"weft/nodes/urpf"
 	"weft/nodes/vlan"
 	"weft/nodes/vxlan"
@@ -60,8 +61,6 @@ func Features() []control.Feature {
 		neighbor.Feature(),
 		forward.Feature(),
 		icmp.Feature(),
-		vxlan.Feature(),
-		gre.Feature(),
 		bridge.Feature(),
 		xconnect.Feature(),
 		police.Feature(),
@@ -71,6 +70,9 @@ func Features() []control.Feature {
 		firewall.Feature(),
 		monitor.Feature(),
 		graph.Feature(),
+		tunnel.Feature(),
+		vxlan.Feature(),
+		gre.Feature(),
 		track.Feature(),
 		reassembly.Feature(),
 		inspect.Feature(),

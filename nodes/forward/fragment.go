@@ -71,7 +71,7 @@ func emitPiece(b *dataplane.Batch, r dataplane.Row, header []byte, from, to int)
 	p.L3, p.Cut = p.Start+vector.EthernetLen, uint32(to-from-len(data))
 	p.L4 = min(p.L3+b.L4[r]-b.L3[r], p.End)
 	p.In, p.Out, p.Hop, p.Time, p.Proto, p.Flags = b.In[r], b.Out[r], b.Hop[r], b.Time[r], b.Proto[r], b.Flags[r]
-	p.Before, p.Flags = b.Before[r], p.Flags&^vector.Reassembled
+	p.Before, p.VRF, p.Flags = b.Before[r], b.VRF[r], p.Flags&^vector.Reassembled
 	if header != nil {
 		p.Flags |= vector.Fragment
 		if from > int(b.L4[r]-b.L3[r]) {
@@ -132,8 +132,8 @@ func laterHeader(later, header []byte) []byte {
 func divide6(b *dataplane.Batch, r dataplane.Row, mtu int) dataplane.Edge {
 	var space [vector.IP6Len + 8]byte
 	header, from := space[:], vector.IP6Len
-	if b.Flags[r]&vector.Reassembled != 0 {
-		from = int(vector.WalkExtensions(b.Datagram(r)).FragmentAt) + 8
+	if at := vector.WalkExtensions(b.Datagram(r)).FragmentAt; at != 0 && b.Flags[r]&vector.Reassembled != 0 {
+		from = int(at) + 8
 		header = b.Datagram(r)[:from]
 	} else {
 		copy(header, b.IP6(r)[:])

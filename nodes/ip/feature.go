@@ -65,7 +65,6 @@ func Feature() control.Feature {
 
 func build(b *control.Build) error {
 	router := newRouter(b)
-	control.Share(b, router)
 	for v, etherType := range [...]uint32{V4: vector.TypeIP4, V6: vector.TypeIP6} {
 		v := Version(v)
 		b.Graph.Hook(ethernet.Types, etherType, dataplane.To(v.Node("input")))

@@ -60,7 +60,10 @@ func newRouter(b *control.Build) *Router {
 	}
 	previous := Running(b.Previous)
 	r.compileTables(previous, all)
-	r.makeHops(previous, vector.NewHasher(b.Seed, "buckets"))
+	makeHops := func() { r.makeHops(previous, vector.NewHasher(b.Seed, "buckets")) }
+	makeHops()
+	control.Share(b, r) // now, since tunnels follow its routes
+	iface.Settle(b, makeHops)
 	return r
 }
 

@@ -1,0 +1,226 @@
+#include "go_asm.h"
+#include "textflag.h"
+#include "../../vector/rows.h"
+
+// PAIR_HASH does vector.Hasher.Pair of DX and b, into DX. It needs the flows in R9, and uses b.
+#define PAIR_HASH(b) \
+	XORQ  (hashed_Hasher+secret_k0)(R9), DX    \
+	XORQ  (hashed_Hasher+secret_k1)(R9), b     \
+	MULXQ b, b, DX                             \
+	XORQ  b, DX                                \
+	MULXQ (hashed_Hasher+secret_k2)(R9), b, DX \
+	XORQ  b, DX
+
+// TRANSPORT makes AX the protocol above the ports, or leaves the row. It uses DX.
+#define TRANSPORT(proto, ports) \
+	MOVBLZX proto, AX           \
+	MOVL    $(1<<const_asmTCP|1<<const_asmUDP), DX \
+	CMPL    AX, $32             \
+	JCC     other               \
+	BTL     AX, DX              \
+	JCC     other               \
+	SHLQ    $32, AX             \
+	MOVL    ports, DX           \
+	ORQ     DX, AX
+
+DATA multiplier<>(SB)/8, $const_asmMultiplier
+GLOBL multiplier<>(SB), RODATA|NOPTR, $8
+
+// Where the outer headers are, counted from the inner frame.
+#define UDP (-const_headerLen)
+#define IP (UDP-20)
+#define FRAME (IP-14)
+
+// func encap4(v *columns, rows []dataplane.Row, left *[vector.Size]dataplane.Row, byID *vector.PerInterface[*tunnel.Tunnel], flows *hashed) int
+TEXT ·encap4(SB), NOSPLIT, $16-64
+	MOVQ v+0(FP), DI
+	MOVQ rows_base+8(FP), SI
+	MOVQ rows_len+16(FP), CX
+	MOVQ columns_memory(DI), R8
+	XORL R10, R10
+
+	EACH_ROW
+	MOVQ    byID+40(FP), R11
+	MOVWLZX columns_Out(DI)(BX*2), AX
+	MOVQ    (R11)(AX*8), R11                 // the tunnel
+	MOVL    columns_Start(DI)(BX*4), R12
+	MOVL    columns_End(DI)(BX*4), R13
+	SUBL    R12, R13
+	ADDL    $-IP, R13                        // the outer length
+	MOVL    R12, AX
+	SUBL    columns_Buffer(DI)(BX*4), AX
+	CMPL    AX, $64                          // the headroom
+	JCS     other
+	CMPL    columns_Cut(DI)(BX*4), $0
+	JNE     other
+	CMPL    R13, entry_sieved(R11)
+	JHI     other
+	MOVQ    entry_Path(R11), AX
+	CMPW    R13, (AX)                        // the learned MTU
+	JHI     other
+	ADDQ    R8, R12                          // the inner frame
+
+	// R14 becomes the class, and DX the hash of ip.FlowHasher.Frames.
+	MOVQ    flows+48(FP), R9
+	MOVL    12(R12), R14
+	MOVL    R14, AX
+	ANDL    $0xffffff, AX
+	CMPL    AX, $0x450008
+	JNE     six
+	CMPL    R13, $(14+20+4-IP)
+	JCS     other
+	TESTW   $0xff3f, 20(R12)                 // a fragment
+	JNZ     other
+	SHRL    $24, R14
+	TRANSPORT(23(R12), 34(R12))
+	MOVQ    26(R12), DX
+
+hash:
+	PAIR_HASH(AX)
+	SHRQ $32, DX
+	MOVL DX, hashed_Hashes(R9)(BX*4)
+
+	VMOVDQU (entry_template+32)(R11), Y0
+	VMOVDQU (entry_template+64)(R11), Y1
+	VMOVDQU Y0, -64(R12)
+	VMOVDQU Y1, -32(R12)
+	ORL     $const_dynamicPorts, DX
+	MOVBEW  DX, UDP(R12)
+	LEAL    -20(R13), AX
+	MOVBEW  AX, (UDP+4)(R12)
+	BSWAPL  R13
+	SHLL    $8, R14
+	LEAL    0x45(R13)(R14*1), AX
+	MOVL    AX, IP(R12)
+	SHRL    $16, R13
+	ADDL    R14, R13
+	ADDL    entry_sum(R11), R13
+	RORXL   $16, R13, AX
+	ADDL    R13, AX
+	NOTL    AX
+	SHRL    $16, AX
+	MOVW    AX, (IP+10)(R12)
+
+	SUBQ    R8, R12
+	LEAL    FRAME(R12), AX
+	MOVL    AX, columns_Start(DI)(BX*4)
+	LEAL    IP(R12), AX
+	MOVL    AX, columns_L3(DI)(BX*4)
+	LEAL    UDP(R12), AX
+	MOVL    AX, columns_L4(DI)(BX*4)
+	MOVL    entry_hop(R11), AX
+	MOVL    AX, columns_Hop(DI)(BX*4)
+	MOVWLZX entry_out(R11), AX
+	MOVW    AX, columns_Out(DI)(BX*2)
+	MOVWLZX entry_vrf(R11), AX
+	MOVW    AX, columns_VRF(DI)(BX*2)
+	MOVW    $0, columns_In(DI)(BX*2)
+	MOVB    $const_asmUDP, columns_Proto(DI)(BX*1)
+	ANDB    $const_asmCaptured, columns_Flags(DI)(BX*1)
+	END_ROW
+	MOVQ R10, ret+56(FP)
+	VZEROUPPER
+	RET
+
+six:
+	ANDL    $0xf0ffff, AX
+	CMPL    AX, $0x60dd86
+	JNE     other
+	CMPL    R13, $(14+40+4-IP)
+	JCS     other
+	BSWAPL  R14
+	SHRL    $4, R14
+	MOVBLZX R14, R14
+	TRANSPORT(20(R12), 54(R12))
+	MOVQ    AX, rest-8(SP)
+	MOVQ    38(R12), DX
+	MOVQ    46(R12), AX
+	PAIR_HASH(AX)
+	XORQ    DX, rest-8(SP)
+	MOVQ    22(R12), DX
+	MOVQ    30(R12), AX
+	PAIR_HASH(AX)
+	MOVQ    rest-8(SP), AX
+	JMP     hash
+
+other:
+	MOVQ left+32(FP), R9
+	JMP  leave
+
+// func input4(v *columns, rows []dataplane.Row, left *[vector.Size]dataplane.Row, index *table, partial *vector.PerInterface[bool]) int
+TEXT ·input4(SB), NOSPLIT, $0-64
+	MOVQ v+0(FP), DI
+	MOVQ rows_base+8(FP), SI
+	MOVQ rows_len+16(FP), CX
+	MOVQ left+32(FP), R9
+	MOVQ index+40(FP), R11
+	MOVQ columns_memory(DI), R8
+	XORL R10, R10
+
+	EACH_ROW
+	CMPB    columns_Proto(DI)(BX*1), $const_asmUDP
+	JNE     leave
+	MOVQ    partial+48(FP), DX
+	MOVWLZX columns_In(DI)(BX*2), AX
+	MOVBLZX (DX)(AX*1), AX
+	MOVBLZX columns_Flags(DI)(BX*1), DX
+	ANDL    $~const_asmCaptured, DX
+	ORL     DX, AX
+	ORL     columns_Cut(DI)(BX*4), AX
+	JNZ     leave
+	MOVL    columns_L3(DI)(BX*4), R13
+	TESTB   $1, 1(R8)(R13*1)                 // ECT(1) or CE
+	JNZ     leave
+	MOVL    columns_L4(DI)(BX*4), R12
+	MOVL    columns_End(DI)(BX*4), DX
+	SUBL    R12, DX
+	CMPL    DX, $(const_headerLen+14)
+	JCS     leave
+	MOVBEL  4(R8)(R12*1), AX                 // length and checksum
+	ROLL    $16, AX
+	CMPL    AX, DX
+	JNE     leave
+	TESTB   $const_hasVNI, const_flagsAt(R8)(R12*1)
+	JZ      leave
+
+	// The key is R13 and R14, which is as tunnel.Rest makes it.
+	MOVQ    12(R8)(R13*1), R13
+	MOVWLZX columns_VRF(DI)(BX*2), R14
+	SHLL    $16, R14
+	MOVBEL  (R8)(R12*1), AX
+	MOVWLZX AX, AX
+	ORL     AX, R14
+	SHLQ    $32, R14
+	MOVBEL  const_vniAt(R8)(R12*1), AX
+	SHRL    $8, AX
+	ORQ     AX, R14
+	MOVQ    R13, DX
+	IMULQ   multiplier<>(SB), DX
+	ROLQ    $32, DX
+	XORQ    R14, DX
+	IMULQ   multiplier<>(SB), DX
+	MOVQ    table_shift(R11), AX
+	SHRXQ   AX, DX, DX
+	SHLQ    $5, DX
+	ADDQ    table_slots(R11), DX
+
+probe:
+	MOVQ    place_Tunnel(DX), AX
+	TESTQ   AX, AX
+	JZ      leave
+	CMPQ    R13, place_Addresses(DX)
+	JNE     further
+	CMPQ    R14, place_Rest(DX)
+	JNE     further
+	MOVWLZX entry_ID(AX), AX
+	MOVW    AX, columns_In(DI)(BX*2)
+	MOVW    $0, columns_VRF(DI)(BX*2)
+	ADDL    $const_headerLen, R12
+	MOVL    R12, columns_Start(DI)(BX*4)
+	END_ROW
+	MOVQ R10, ret+56(FP)
+	RET
+
+further:
+	ADDQ $place__size, DX
+	JMP  probe
