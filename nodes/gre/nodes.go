@@ -80,11 +80,12 @@ func parse(segment []byte) (h header, ok bool) {
 	}
 	h = header{flags: binary.BigEndian.Uint16(segment), etherType: binary.BigEndian.Uint16(segment[2:]), length: fieldLen}
 	for _, flag := range [...]uint16{hasChecksum, hasKey, hasSequence} {
-		if h.flags&flag == 0 {
+		switch {
+		case h.flags&flag == 0:
 			continue
-		} else if len(segment) < int(h.length)+fieldLen {
+		case len(segment) < int(h.length)+fieldLen:
 			return h, false
-		} else if flag == hasKey {
+		case flag == hasKey:
 			h.key = binary.BigEndian.Uint32(segment[h.length:])
 		}
 		h.length += fieldLen

@@ -143,7 +143,7 @@ func TestFlowsKeepTheirPortAndPathAndAreSpread(t *testing.T) {
 		}
 		ports, paths, sent := map[uint16]bool{}, map[string]int{}, kit.Decoded(r.t, r.Send("lan", frames...), "wan")
 		for i, p := range sent[:200] {
-			equal(r.t, "the way of a flow's second packet", fmt.Sprint(sent[i+200].DstMAC, sent[i+200].Payload[:2]), fmt.Sprint(p.DstMAC, p.Payload[:2]))
+			equal(r.t, "the way of a flow's second packet", sent[i+200].DstMAC+string(sent[i+200].Payload[:2]), p.DstMAC+string(p.Payload[:2]))
 			ports[binary.BigEndian.Uint16(p.Payload)] = true
 			paths[p.DstMAC]++
 		}

@@ -8,6 +8,8 @@ import (
 )
 
 // Assembly knows the layouts and the constants only of this package.
+//
+//nolint:unused // it uses them all
 type (
 	columns vector.Vector
 	entry   tunnel.Tunnel
