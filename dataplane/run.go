@@ -1,6 +1,7 @@
 package dataplane
 
 import (
+	"encoding/binary"
 	"math/bits"
 
 	"weft/vector"
@@ -160,6 +161,7 @@ func (w *Worker) leave(s *step, x *exit, rows *vector.Mask) {
 	case x.action == consume:
 		w.totals.Consumed += w.free(x.tally, rows)
 		return
+	case x.back && w.batch.hopAll(rows):
 	case x.back || x.action == queue || x.action == hold:
 		w.leaveOneByOne(s, x, rows)
 	}
@@ -169,6 +171,24 @@ func (w *Worker) leave(s *step, x *exit, rows *vector.Mask) {
 	} else if x.to != nil && n > 0 {
 		w.instance.pend(x.to, rows)
 	}
+}
+
+// hopAll counts a hop for all rows, eight at a time, unless the vector has one that can take no more.
+func (b *Batch) hopAll(rows *vector.Mask) bool {
+	const ones, tops = 0x0101010101010101, 0x8080808080808080
+	le, length, used := binary.LittleEndian, (b.length+7)&^7, uint64(0)
+	clear(b.hops[b.length:length])
+	for i := 0; i < length; i += 8 {
+		used |= le.Uint64(b.hops[i:]) + (0x80-MaxHops)*ones
+	}
+	if used&tops != 0 {
+		return false
+	}
+	for i := 0; i < length; i += 8 {
+		spread := rows[i/64] >> (i % 64) & 0xff * ones & 0x8040201008040201 // a bit to each byte
+		le.PutUint64(b.hops[i:], le.Uint64(b.hops[i:])+(spread+0x7f*ones)&tops>>7)
+	}
+	return true
 }
 
 // leaveOneByOne takes the exits that can refuse a row. It drops those refused, and takes them out of rows.

@@ -55,6 +55,10 @@ func virtualOutputSpec(kind Virtual, links []*Link) dataplane.Spec {
 				}
 			}
 			return dataplane.Node{Process: func(b *dataplane.Batch, rows []dataplane.Row) {
+				if count := *counts.At(b.Out[rows[0]]); count != nil { // often all go the same way
+					n, bytes := vector.Tally(&b.Vector, rows, &b.Out, b.Out[rows[0]])
+					count.Packets, count.Bytes, rows = count.Packets+uint64(n), count.Bytes+bytes, rows[n:]
+				}
 				for _, r := range rows {
 					if count := *counts.At(b.Out[r]); count != nil {
 						count.Packets++

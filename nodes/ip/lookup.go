@@ -46,9 +46,22 @@ func (n *lookup) process(b *dataplane.Batch, rows []dataplane.Row) {
 		n.choose(b, rows)
 		rows = setOuts(b, b.SieveOuts(rows, n.outs), n.outs)
 	}
-	for ; len(rows) > 0; rows = setOuts(b, rows[1:], n.outs) {
+	for ; len(rows) > 0; rows = setOuts(b, deliver(b, rows[1:], n.outs), n.outs) {
 		n.stay(b, rows[0])
 	}
+}
+
+// deliver returns the rows from the first that is not plainly for the router. A tunnel brings many that are.
+//
+//go:noinline
+func deliver(b *dataplane.Batch, rows []dataplane.Row, outs []vector.Interface) []dataplane.Row {
+	for i, r := range rows {
+		if outs[b.Hop[r]] != vector.Local {
+			return rows[i:]
+		}
+		b.Out[r], b.Next[r] = vector.Local, delivered
+	}
+	return nil
 }
 
 // choose gives one hop to each row that has several.
