@@ -1,42 +1,30 @@
 package bpf
 
 import (
-	"errors"
 	"fmt"
 	"math/bits"
 
 	"github.com/cilium/ebpf"
-	"github.com/cilium/ebpf/link"
 	"golang.org/x/sys/unix"
 
 	"weft/vector"
 )
 
-// A program and its sockets stay in the kernel for as long as any process has their descriptors, so
+// Sockets and their map stay in the kernel for as long as any process has their descriptors, so
 // one process can take them over from another while packets wait in the rings.
 
-// FDs returns the descriptors of an attached program's link and map, which stay the program's.
-func (p *Program) FDs() (linkFD, mapFD int) {
-	return p.link.(interface{ FD() int }).FD(), p.sockets.FD()
-}
+// FD returns the descriptor of the program's map of sockets, which stays the program's.
+func (p *Program) FD() int { return p.sockets.FD() }
 
-// InheritProgram keeps the descriptors of another process's program. That goes on running until [Program.Renew].
-func InheritProgram(linkFD, mapFD int, native bool) (*Program, error) {
-	p := &Program{Native: native}
-	var errs [2]error
-	p.link, errs[0] = link.NewFromFD(linkFD)
-	p.sockets, errs[1] = ebpf.NewMapFromFD(mapFD)
-	return p.load(errors.Join(errs[:]...))
-}
-
-// Renew puts this binary's instructions in place of the inherited ones, between two packets.
-func (p *Program) Renew() error {
-	return explain("cannot replace the XDP program", p.link.Update(p.code), nil)
+// InheritProgram is like [Load], but keeps the map of another process's program.
+func InheritProgram(fd int) (*Program, error) {
+	sockets, err := ebpf.NewMapFromFD(fd)
+	return load(sockets, &Policy{}, err)
 }
 
 // InheritSocket keeps the descriptor of another process's socket. It must not be used before [Socket.Adopt].
 func InheritSocket(fd int, o SocketOptions) (*Socket, error) {
-	s := newSocket(fd, o.Queue, o.Pool)
+	s := newSocket(fd, o)
 	err := explain("cannot map the rings", s.mapRings(o.RingSize), nil)
 	if err == nil {
 		err = s.readMode()

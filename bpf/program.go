@@ -1,4 +1,4 @@
-// Package bpf is the kernel's side of AF_XDP: the XDP program, its map, and the sockets with their
+// Package bpf is the kernel's side of AF_XDP: the XDP program, its maps, and the sockets with their
 // rings. The pool's ordinary buffers are the UMEM, so forwarding copies nothing in user space.
 package bpf
 
@@ -7,52 +7,41 @@ import (
 	"fmt"
 
 	"github.com/cilium/ebpf"
-	"github.com/cilium/ebpf/asm"
-	"github.com/cilium/ebpf/link"
+	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 )
 
-// Program is our XDP program on one device. It stays attached for as long as it is open, and no
-// longer: the kernel detaches it when the process ends, however it ends. The collector would close
-// it too, so it must be kept.
+// Program is our XDP program for one device. It never changes; [Program.With] makes its successor.
+//
+// It is attached by netlink, and not by a BPF link, so the device keeps it when the process ends.
+// The sockets are then gone, and it drops what they would have got.
 type Program struct {
-	// Native is false if the driver has no XDP of its own, and the kernel's slower one is used.
-	Native bool
+	// ID is what netlink shows of a device that has the program.
+	ID uint32
 
 	sockets *ebpf.Map
 	code    *ebpf.Program
-	link    link.Link
 }
 
-// instructions is the whole program:
-//
-//	return bpf_redirect_map(&sockets, ctx->rx_queue_index, XDP_DROP);
-//
-// A queue that has no socket drops, rather than let packets pass the firewall through Linux.
-func instructions(sockets *ebpf.Map) asm.Instructions {
-	const rxQueueIndex, xdpDrop = 16, 1 // from struct xdp_md and enum xdp_action
-	return asm.Instructions{
-		asm.LoadMem(asm.R2, asm.R1, rxQueueIndex, asm.Word),
-		asm.LoadMapPtr(asm.R1, sockets.FD()),
-		asm.Mov.Imm(asm.R3, xdpDrop),
-		asm.FnRedirectMap.Call(),
-		asm.Return(),
-	}
-}
-
-// Load loads the program, for a device with so many queues.
-func Load(queues int) (p *Program, err error) {
-	p = &Program{}
-	p.sockets, err = ebpf.NewMap(&ebpf.MapSpec{
+// Load loads a program that leaves nothing to Linux, for a device with so many queues.
+func Load(queues int) (*Program, error) {
+	sockets, err := ebpf.NewMap(&ebpf.MapSpec{
 		Name: "weft_sockets", Type: ebpf.XSKMap, KeySize: 4, ValueSize: 4, MaxEntries: uint32(queues),
 	})
-	return p.load(err)
+	return load(sockets, &Policy{}, err)
 }
 
-// load loads the instructions for the program's map, unless there has been an error already.
-func (p *Program) load(err error) (*Program, error) {
+// With loads a program that has another policy, and the same sockets.
+func (p *Program) With(policy *Policy) (*Program, error) {
+	sockets, err := p.sockets.Clone()
+	return load(sockets, policy, err)
+}
+
+// load keeps the map, and loads instructions for it unless there has been an error already.
+func load(sockets *ebpf.Map, policy *Policy, err error) (*Program, error) {
+	p := &Program{sockets: sockets}
 	if err == nil {
-		p.code, err = ebpf.NewProgram(&ebpf.ProgramSpec{Name: "weft", Type: ebpf.XDP, Instructions: instructions(p.sockets)})
+		err = p.compile(policy)
 	}
 	if errors.Is(err, unix.EPERM) { // the library's own text blames locked memory
 		err = fmt.Errorf("%w; it needs CAP_BPF and CAP_NET_ADMIN", unix.EPERM)
@@ -64,25 +53,65 @@ func (p *Program) load(err error) (*Program, error) {
 	return p, nil
 }
 
-// Attach gives the program every packet of a device.
-func (p *Program) Attach(device int) (err error) {
-	p.link, err = link.AttachXDP(link.XDPOptions{Program: p.code, Interface: device, Flags: link.XDPDriverMode})
-	if p.Native = err == nil; errors.Is(err, unix.EOPNOTSUPP) {
-		p.link, err = link.AttachXDP(link.XDPOptions{Program: p.code, Interface: device, Flags: link.XDPGenericMode})
+func (p *Program) compile(policy *Policy) (err error) {
+	s := &source{Policy: policy, sockets: p.sockets}
+	defer s.close()
+	if err := s.makeMaps(); err != nil {
+		return err
+	}
+	spec := &ebpf.ProgramSpec{Name: "weft", Type: ebpf.XDP, Flags: unix.BPF_F_XDP_HAS_FRAGS}
+	if policy.Untagging != 0 {
+		s.readTag = findTagReader()
+	}
+	if s.readTag != 0 { // the kernel lends its functions only to a program that is bound to a device, and under the GPL
+		spec.Ifindex, spec.License = uint32(policy.Untagging), "Dual MIT/GPL"
+		spec.Flags |= unix.BPF_F_XDP_DEV_BOUND_ONLY
+	}
+	spec.Instructions = s.instructions()
+	if p.code, err = ebpf.NewProgram(spec); errors.Is(err, unix.EINVAL) && spec.Flags == unix.BPF_F_XDP_HAS_FRAGS {
+		if spec.Flags = 0; policy.Leaves() {
+			return fmt.Errorf("sharing a device needs Linux 5.18 or later: %w", err)
+		}
+		p.code, err = ebpf.NewProgram(spec)
+	}
+	if err != nil {
+		return err
+	}
+	info, err := p.code.Info()
+	if err == nil {
+		id, _ := info.ID() // every kernel with AF_XDP has it
+		p.ID = uint32(id)
+	}
+	return err
+}
+
+func device(index int) netlink.Link {
+	return &netlink.Device{LinkAttrs: netlink.LinkAttrs{Index: index}}
+}
+
+// Attach gives the program every packet of a device. It takes the place of an earlier one between two packets.
+func (p *Program) Attach(index int) error {
+	err := netlink.LinkSetXdpFdWithFlags(device(index), p.code.FD(), unix.XDP_FLAGS_DRV_MODE)
+	if errors.Is(err, unix.EOPNOTSUPP) || errors.Is(err, unix.EEXIST) { // the driver has no XDP, or the earlier one does not use it
+		err = netlink.LinkSetXdpFdWithFlags(device(index), p.code.FD(), unix.XDP_FLAGS_SKB_MODE)
 	}
 	return explain("cannot attach the XDP program", err, remedies{
-		unix.EBUSY:  "the device has one already, perhaps another weft's",
-		unix.EEXIST: "the device has one already, perhaps another weft's",
+		unix.EBUSY:  "the device has one already",
+		unix.EEXIST: "the device, or one above or below it, has one already",
 		unix.ERANGE: "the MTU of the device, or of its veth peer, is too large for XDP",
 		unix.ENOSPC: "a veth needs as many receive queues as its peer has transmit queues",
 		unix.EPERM:  "it needs CAP_NET_ADMIN",
 	})
 }
 
-// Attached reports whether the program is still on a device, which it is not once that is deleted.
-func (p *Program) Attached() bool {
-	info, err := p.link.Info()
-	return err == nil && info.XDP().Ifindex != 0
+// Detach takes a device's program off it.
+func Detach(index int, native bool) error {
+	mode := unix.XDP_FLAGS_SKB_MODE
+	if native {
+		mode = unix.XDP_FLAGS_DRV_MODE
+	}
+	return explain("cannot detach the XDP program", netlink.LinkSetXdpFdWithFlags(device(index), -1, mode),
+		remedies{unix.EPERM: "it needs CAP_NET_ADMIN"})
 }
 
 // Register sends the packets of the socket's queue to it.
@@ -90,11 +119,8 @@ func (p *Program) Register(s *Socket) error {
 	return explain("cannot register a socket", p.sockets.Put(uint32(s.queue), uint32(s.fd)), nil)
 }
 
-// Close detaches and unloads the program.
+// Close lets go of the program. A device that has it keeps it.
 func (p *Program) Close() {
-	if p.link != nil {
-		_ = p.link.Close()
-	}
 	_ = p.code.Close()
 	_ = p.sockets.Close()
 }

@@ -43,6 +43,9 @@ func (r *ring[T]) advance() *T {
 	return &r.entries[(r.next-1)&uint32(len(r.entries)-1)]
 }
 
+// ahead returns the entry so far after the next.
+func (r *ring[T]) ahead(n int) *T { return &r.entries[(r.next+uint32(n))&uint32(len(r.entries)-1)] }
+
 func (r *ring[T]) needsWakeup() bool { return r.flags.Load()&unix.XDP_RING_NEED_WAKEUP != 0 }
 
 // For a ring that we produce.

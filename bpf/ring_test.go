@@ -72,7 +72,7 @@ func newRig(t *testing.T) *rig {
 	if err != nil {
 		t.Fatal(err)
 	}
-	r := &rig{Socket: newSocket(-1, 0, pool)}
+	r := &rig{Socket: newSocket(-1, SocketOptions{Pool: pool, Jumbo: true})}
 	r.fill, r.kernel.fill = ends[uint64](size)
 	r.completion, r.kernel.completion = ends[uint64](size)
 	r.rx, r.kernel.rx = ends[unix.XDPDesc](size)

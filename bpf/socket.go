@@ -1,7 +1,10 @@
 package bpf
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
+	"sync/atomic"
 	"time"
 	"unsafe"
 
@@ -10,8 +13,12 @@ import (
 	"weft/vector"
 )
 
-// MaxMTU is the largest MTU whose frames, with a VLAN tag, fit a buffer.
-const MaxMTU = vector.MaxFrame - vector.EthernetLen - 4
+const (
+	// PlainMTU is the largest MTU whose frames, with a VLAN tag, fit one buffer.
+	PlainMTU = vector.MaxFrame - vector.EthernetLen - 4
+	// MaxMTU is the largest of a socket that takes frames in several.
+	MaxMTU = 9216
+)
 
 // Socket is an AF_XDP socket on one queue of a device. One thread at a time may use it.
 type Socket struct {
@@ -27,6 +34,8 @@ type Socket struct {
 	filled   int             // buffers lent to receive into
 	sending  int             // buffers lent to transmit
 	zeroCopy bool
+	longest  uint32        // frame that can be sent
+	unjoined atomic.Uint64 // frames that were lost for want of a large buffer
 }
 
 // SocketOptions says where a socket is bound.
@@ -34,6 +43,8 @@ type SocketOptions struct {
 	Device, Queue int
 	RingSize      int // a power of two
 	Pool          *vector.Pool
+	// Jumbo lets a frame take several buffers. That costs zero-copy where the driver cannot do both.
+	Jumbo bool
 	// Sibling, if set, is a socket on another queue of the device, whose UMEM this one shares. Each
 	// device registers the pool for itself, so that one without zero-copy does not hold back another.
 	Sibling *Socket
@@ -45,7 +56,7 @@ func Bind(o SocketOptions) (*Socket, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := newSocket(fd, o.Queue, o.Pool)
+	s := newSocket(fd, o)
 	if err := s.setUp(o); err != nil {
 		s.Close()
 		return nil, err
@@ -53,11 +64,15 @@ func Bind(o SocketOptions) (*Socket, error) {
 	return s, nil
 }
 
-func newSocket(fd, queue int, pool *vector.Pool) *Socket {
-	return &Socket{
-		fd: fd, queue: queue, pool: pool, frames: vector.Buffer(len(pool.Frames())),
-		lent: make([]uint64, pool.Slots()/64+1), buffers: make([]vector.Buffer, pool.Slots()),
+func newSocket(fd int, o SocketOptions) *Socket {
+	s := &Socket{
+		fd: fd, queue: o.Queue, pool: o.Pool, frames: vector.Buffer(len(o.Pool.Frames())), longest: vector.MaxFrame,
+		lent: make([]uint64, o.Pool.Slots()/64+1), buffers: make([]vector.Buffer, o.Pool.Slots()),
 	}
+	if o.Jumbo {
+		s.longest = longestJumbo
+	}
+	return s
 }
 
 func openSocket() (fd int, err error) {
@@ -69,14 +84,17 @@ func openSocket() (fd int, err error) {
 
 func (s *Socket) setUp(o SocketOptions) error {
 	address := unix.SockaddrXDP{Ifindex: uint32(o.Device), QueueID: uint32(o.Queue), Flags: unix.XDP_USE_NEED_WAKEUP}
-	if o.Sibling != nil {
+	if o.Jumbo {
+		address.Flags |= unix.XDP_USE_SG
+	}
+	if o.Sibling != nil { // whose flags it gets
 		address.Flags, address.SharedUmemFD = unix.XDP_SHARED_UMEM, uint32(o.Sibling.fd)
-	} else if err := s.registerPool(); err != nil {
+	} else if err := register(s.fd, s.pool.Frames()); err != nil {
 		return explain("cannot share the buffer pool with the kernel", err, remedies{
 			unix.ENOBUFS: "it needs CAP_IPC_LOCK, or a higher limit on locked memory",
 		})
 	}
-	if err := s.makeRings(o.RingSize); err != nil {
+	if err := cmp.Or(sizeRings(s.fd, o.RingSize), s.mapRings(o.RingSize)); err != nil {
 		return explain("cannot set up the rings", err, nil)
 	}
 	// Without this, copy mode sends 32 packets a call. Kernels before 6.17 lack it.
@@ -87,34 +105,41 @@ func (s *Socket) setUp(o SocketOptions) error {
 	s.refill(&cache) // before binding: some drivers never recover from starting with none
 	cache.Flush()
 
-	// For some milliseconds after a socket is closed, its queue is still taken.
-	err := unix.Bind(s.fd, &address)
-	for began := time.Now(); errors.Is(err, unix.EBUSY) && time.Since(began) < time.Second; {
-		time.Sleep(5 * time.Millisecond)
-		err = unix.Bind(s.fd, &address)
-	}
-	if err != nil {
-		return explain("cannot bind a socket", err, remedies{unix.EBUSY: "another program has a socket on the queue"})
+	if err := bind(s.fd, &address); err != nil {
+		known := remedies{unix.EBUSY: "the queue is in use, perhaps by another weft"}
+		if o.Jumbo {
+			known[unix.EINVAL] = fmt.Sprintf("an MTU over %d needs Linux 6.6 or later", PlainMTU)
+		}
+		return explain("cannot bind a socket", err, known)
 	}
 	return s.readMode()
 }
 
-func (s *Socket) registerPool() error {
-	frames := s.pool.Frames()
+// bind waits a little, since a queue is still taken for some milliseconds after its socket is closed.
+func bind(fd int, address *unix.SockaddrXDP) error {
+	err := unix.Bind(fd, address)
+	for began := time.Now(); errors.Is(err, unix.EBUSY) && time.Since(began) < time.Second; {
+		time.Sleep(5 * time.Millisecond)
+		err = unix.Bind(fd, address)
+	}
+	return err
+}
+
+func register(fd int, frames []byte) error {
 	umem := unix.XDPUmemReg{
 		Addr: uint64(uintptr(unsafe.Pointer(&frames[0]))), Len: uint64(len(frames)),
 		Size: vector.FrameSize, Flags: unix.XDP_UMEM_UNALIGNED_CHUNK_FLAG,
 	}
-	return unix.SetsockoptString(s.fd, unix.SOL_XDP, unix.XDP_UMEM_REG, unsafe.String((*byte)(unsafe.Pointer(&umem)), unsafe.Sizeof(umem)))
+	return unix.SetsockoptString(fd, unix.SOL_XDP, unix.XDP_UMEM_REG, unsafe.String((*byte)(unsafe.Pointer(&umem)), unsafe.Sizeof(umem)))
 }
 
-func (s *Socket) makeRings(size int) error {
+func sizeRings(fd, size int) error {
 	for _, option := range []int{unix.XDP_UMEM_FILL_RING, unix.XDP_UMEM_COMPLETION_RING, unix.XDP_RX_RING, unix.XDP_TX_RING} {
-		if err := unix.SetsockoptInt(s.fd, unix.SOL_XDP, option, size); err != nil {
+		if err := unix.SetsockoptInt(fd, unix.SOL_XDP, option, size); err != nil {
 			return err
 		}
 	}
-	return s.mapRings(size)
+	return nil
 }
 
 func (s *Socket) mapRings(size int) error {
@@ -152,7 +177,7 @@ func (s *Socket) Bound() bool { return s.call(unix.SYS_RECVFROM) != unix.ENXIO }
 // Missed returns how many packets the kernel could not give to the socket. Any thread may call it.
 func (s *Socket) Missed() uint64 {
 	stats, _ := getOption[unix.XDPStatistics](s.fd, unix.XDP_STATISTICS) // all zero if it fails
-	return stats.Rx_dropped + stats.Rx_ring_full
+	return stats.Rx_dropped + stats.Rx_ring_full + s.unjoined.Load()
 }
 
 // Close closes the socket, and returns to the pool every buffer that the kernel still had.

@@ -30,16 +30,24 @@ func (s *Socket) reclaim(b vector.Buffer) bool {
 // Receive writes Buffer, Start and End of up to room rows, from the first, and returns how many.
 func (s *Socket) Receive(v *vector.Vector, first, room int, cache *vector.Cache) (n int) {
 	if ready := min(s.rx.ready(), room); ready > 0 {
-		for range ready {
+		for end := s.rx.next + uint32(ready); int32(end-s.rx.next) > 0; {
 			d, r := s.rx.advance(), vector.Row(first+n)
-			if b := vector.Buffer(d.Addr); s.reclaim(b) {
+			if d.Options&unix.XDP_PKT_CONTD != 0 {
+				s.rx.next--
+				pieces := s.chainLength()
+				if pieces == 0 {
+					break
+				} else if s.join(v, r, pieces, cache) {
+					n++
+				}
+			} else if b := vector.Buffer(d.Addr); s.reclaim(b) {
+				s.filled--
 				v.Buffer[r], v.Start[r] = b, uint32(b)+uint32(d.Addr>>offsetShift)
 				v.End[r] = v.Start[r] + d.Len
 				n++
 			}
 		}
 		s.rx.release()
-		s.filled -= n
 		v.PrefetchFrames(first, n)
 	}
 	s.refill(cache)
@@ -71,7 +79,7 @@ func (s *Socket) refill(cache *vector.Cache) {
 	s.fill.submit()
 }
 
-// Room returns how many packets [Socket.Enqueue] can take. Counting those not yet completed keeps
+// Room returns how many [Pieces] can be enqueued. Counting those not yet completed keeps
 // the completion ring from ever being what stops the kernel.
 func (s *Socket) Room() int { return min(len(s.tx.entries)-s.sending, s.tx.room()) }
 
@@ -80,7 +88,7 @@ func (s *Socket) Room() int { return min(len(s.tx.entries)-s.sending, s.tx.room(
 func (s *Socket) Enqueue(v *vector.Vector, r vector.Row, cache *vector.Cache) bool {
 	b, start, length := v.Buffer[r], v.Start[r], v.End[r]-v.Start[r]
 	if length > vector.MaxFrame {
-		return false
+		return length <= s.longest && s.split(v, r, cache)
 	}
 	if b >= s.frames || start+max(length, minFrame) > uint32(b)+vector.FrameSize {
 		p, ok := cache.Alloc(int(length))

@@ -57,6 +57,7 @@ func Features() []control.Feature {
 		checksum.Feature(),
 		lcp.Feature(),
 		ip.Feature(),
+		afxdp.Sharing(),
 		urpf.Feature(),
 		neighbor.Feature(),
 		forward.Feature(),

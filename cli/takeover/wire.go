@@ -32,7 +32,7 @@ import (
 )
 
 // version changes with whatever an earlier weft would misread. Fields can be added without that.
-const version = 1
+const version = 2
 
 type hello struct {
 	Version      int

@@ -2,12 +2,9 @@ package afxdp
 
 import (
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
-	"github.com/safchain/ethtool"
-	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
 	"weft/bpf"
@@ -39,17 +36,38 @@ func Examine(name string, poolBytes uint64) []Finding {
 		return append(findings, Finding{"device", Stops, err.Error(), "ip link show"})
 	}
 	findings = append(findings, Finding{"device", Fine, fmt.Sprintf("%s has MAC %v, MTU %d and %d receive queues", name, h.mac, h.mtu, h.queues), ""})
-	if xdp := h.link.Attrs().Xdp; xdp != nil && xdp.Attached {
-		findings = append(findings, Finding{"xdp", Stops, fmt.Sprintf("%s has XDP program %d already", name, xdp.ProgId),
-			"stop the program that attached it, or: ip link set dev " + shellWord(name) + " xdp off"})
+	if _, ours := holdOf(h); ours {
+		findings = append(findings, examineHold(h))
 	}
 	if h.up && !h.carrier {
 		findings = append(findings, Finding{"link", Warns, name + " has no carrier", "check the cable, or bring up its peer"})
 	}
-	if _, veth := h.link.(*netlink.Veth); veth {
-		return slices.Concat(findings, examineDevice(h), examinePeer(h))
+	return slices.Concat(findings, examineUse(h), examineDevice(h), examinePeer(h), examineOffloads(h))
+}
+
+func examineHold(h *host) Finding {
+	if err := bpf.WhileVacant(h.index, func() error { return nil }); err != nil {
+		return Finding{"xdp", Stops, fmt.Sprintf("%s has XDP program %d of weft's, and %v", h.name, h.program, err),
+			"stop that daemon, or replace it by: weft run --takeover"}
 	}
-	return slices.Concat(findings, examineDevice(h), examineOffloads(h))
+	return Finding{"xdp", Warns, h.name + " was left closed by a weft that has ended; the next one will take it as it is",
+		"start weft, or give the device back by: weft detach " + shellWord(h.name)}
+}
+
+func examineUse(h *host) (findings []Finding) {
+	s, err := takeSurvey()
+	if err != nil {
+		return []Finding{{"addresses", Stops, err.Error(), "ip address show"}}
+	}
+	u := s.useOf(h)
+	if len(u.addresses) > 0 {
+		findings = append(findings, Finding{"addresses", Fine,
+			fmt.Sprintf("Linux uses %v on %s, and keeps its traffic; weft needs addresses of its own", u.addresses[0], h.name), ""})
+	}
+	for _, r := range u.uppers {
+		findings = append(findings, Finding{"uppers", Fine, fmt.Sprintf("Linux keeps %v, for a device on top of %s", rule{Rule: r}, h.name), ""})
+	}
+	return findings
 }
 
 func examineProcess(poolBytes uint64) (findings []Finding) {
@@ -86,9 +104,9 @@ func examineProcess(poolBytes uint64) (findings []Finding) {
 // examineDevice makes the checks that attaching makes too.
 func examineDevice(h *host) (findings []Finding) {
 	dev := " dev " + shellWord(h.name)
-	if used, err := h.addresses(); err == nil && len(used) > 0 {
-		findings = append(findings, Finding{"addresses", Stops,
-			fmt.Sprintf("Linux uses %v on %s, and would be cut off", used[0], h.name), "ip address flush" + dev})
+	if _, ours := holdOf(h); !ours && h.link.Attrs().Xdp != nil && h.link.Attrs().Xdp.Attached {
+		findings = append(findings, Finding{"xdp", Stops, fmt.Sprintf("%s has XDP program %d already", h.name, h.program),
+			"stop the program that attached it, or: ip link set" + dev + " xdp off"})
 	}
 	if master := h.link.Attrs().MasterIndex; master != 0 {
 		findings = append(findings, Finding{"master", Stops,
@@ -96,39 +114,52 @@ func examineDevice(h *host) (findings []Finding) {
 	}
 	if h.mtu > bpf.MaxMTU {
 		findings = append(findings, Finding{"mtu", Stops,
-			fmt.Sprintf("%s has MTU %d, and weft receives at most %d", h.name, h.mtu, bpf.MaxMTU), "ip link set" + dev + " mtu 1500"})
+			fmt.Sprintf("%s has MTU %d, and weft receives at most %d", h.name, h.mtu, bpf.MaxMTU), "ip link set" + dev + " mtu 9000"})
 	}
 	return findings
 }
 
-// examinePeer checks that what the other end of a veth may send fits a page, as its driver demands.
+// examinePeer looks for what the other end of a veth may send, and this end would drop.
 func examinePeer(h *host) []Finding {
-	const overhead = 592 // headroom, the Ethernet header and the kernel's own record
+	if !h.veth() {
+		return nil
+	}
 	link, err := h.peer()
-	if err != nil || link.Attrs().MTU <= os.Getpagesize()-overhead { // we may not be allowed to look
+	if err != nil || link.Attrs().MTU <= h.mtu { // we may not be allowed to look
 		return nil
 	}
 	peer, where := link.Attrs(), ""
 	if h.link.Attrs().NetNsID >= 0 {
 		where = " in another namespace"
 	}
-	return []Finding{{"peer", Stops, fmt.Sprintf("its peer %s%s has MTU %d, which is too large for XDP", peer.Name, where, peer.MTU),
-		"ip link set dev " + shellWord(peer.Name) + " mtu 1500"}}
+	return []Finding{{"peer", Warns, fmt.Sprintf("its peer %s%s has MTU %d, so its longer frames are lost", peer.Name, where, peer.MTU),
+		fmt.Sprint("ip link set dev ", shellWord(peer.Name), " mtu ", h.mtu)}}
 }
 
 func examineOffloads(h *host) (findings []Finding) {
-	_ = withEthtool(func(e *ethtool.Ethtool) {
-		features, _ := e.Features(h.name) // a driver that lists none has none on
-		if features["rx-vlan-hw-parse"] {
-			findings = append(findings, Finding{"offloads", Warns, "the device strips VLAN tags, so tagged frames look untagged",
-				"ethtool -K " + shellWord(h.name) + " rxvlan off"})
-		}
-		if features["rx-lro"] || features["rx-gro-hw"] {
-			findings = append(findings, Finding{"offloads", Warns, "the device merges packets, which many drivers refuse with XDP",
-				"ethtool -K " + shellWord(h.name) + " lro off rx-gro-hw off"})
-		}
-	})
-	return findings
+	if changeable, _ := h.offloadsOn(vlanOffloads()...); len(changeable) > 0 {
+		findings = append(findings, Finding{"offloads", Fine, "while it has the device, weft switches off " + strings.Join(changeable, ", "), ""})
+	}
+	if merging, _ := h.offloadsOn("rx-lro", "rx-gro-hw"); len(merging) > 0 {
+		findings = append(findings, Finding{"offloads", Warns, "the device merges packets, which many drivers refuse with XDP",
+			"ethtool -K " + shellWord(h.name) + " lro off rx-gro-hw off"})
+	}
+	return append(findings, examineTags(h)...)
+}
+
+// examineTags looks for VLAN tags that the program cannot see.
+func examineTags(h *host) []Finding {
+	const outcome = ", so tagged frames look untagged"
+	if _, fixed := h.offloadsOn(vlanOffloads()[:2]...); len(fixed) > 0 {
+		return []Finding{{"tags", Warns, "the device always strips VLAN tags" + outcome, "send it none, or use an AF_PACKET interface"}}
+	} else if h.veth() && !bpf.SeesTags() {
+		return []Finding{{"tags", Warns, "this kernel hides the VLAN tags that a veth's peer offloads" + outcome,
+			"use Linux 6.8 or later with BTF, or for the peer: ethtool -K PEER txvlan off"}}
+	} else if !h.veth() && h.link.Type() != "device" {
+		return []Finding{{"tags", Warns, "a " + h.link.Type() + " device can be given VLAN tags apart from their frames" + outcome,
+			"send it none, or use an AF_PACKET interface"}}
+	}
+	return nil
 }
 
 // shellWord quotes a device's name for a command that the user may paste.

@@ -15,11 +15,15 @@ import (
 // Feature returns the feature. It must be listed after that of interfaces.
 func Feature() control.Feature {
 	return control.Feature{
-		Name:  "AF_XDP",
-		Build: retire,
+		Name: "AF_XDP",
+		Build: func(b *control.Build) error {
+			retire(b)
+			letGo(b)
+			return nil
+		},
 		Commands: []control.Command{{
 			Syntax: "create interface af_xdp host-if <linux-device:word> [name <name:interface>]",
-			Help:   "Take over every queue of a Linux device. The name, MAC and MTU are the device's by default.",
+			Help:   "Take every queue of a Linux device, and leave Linux the traffic for its own addresses. The name, MAC and MTU are the device's by default.",
 			Change: create,
 		}},
 	}
@@ -61,13 +65,17 @@ func (d driver) Open(b *control.Build, previous iface.Device) (iface.Device, err
 	if attached && err == nil && old.follow(host) {
 		return old, nil
 	}
-	if attached && err == nil && old.host.index == host.index { // its queues are free only once it is closed
+	held := heldBy(previous)
+	if held != nil && (err != nil || held.index != host.index) {
+		held = nil
+	}
+	if attached && held != nil { // its queues are free only once it is closed
 		w.retrySoon()
-		return &absent{last: previous.Info(), why: "it has changed, and will be attached again"}, nil
+		return &absent{previous.Info(), "it has changed, and will be attached again", held}, nil
 	}
 	if err == nil {
 		var opened *device
-		if opened, err = attach(b, host); err == nil {
+		if opened, err = attach(b, host, held); err == nil {
 			return opened, nil
 		}
 	}
@@ -77,9 +85,9 @@ func (d driver) Open(b *control.Build, previous iface.Device) (iface.Device, err
 	if host != nil {
 		w.retrySoon()
 	}
-	if gone, ok := previous.(*absent); ok && gone.why == err.Error() {
+	if gone, ok := previous.(*absent); ok && gone.why == err.Error() && gone.held == held {
 		return gone, nil
 	}
 	b.Log.Warn("waiting for a device", "device", d.host, "cause", err)
-	return &absent{last: previous.Info(), why: err.Error()}, nil
+	return &absent{previous.Info(), err.Error(), held}, nil
 }

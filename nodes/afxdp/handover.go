@@ -17,11 +17,11 @@ import (
 
 // Offer describes an attached device to a daemon that may take it over.
 type Offer struct {
-	Name              string
-	Index, RingSize   int
-	Native, BroughtUp bool
-	Cleared           uint64
-	// FDs is the XDP link, its map, and the socket of each queue.
+	Name            string
+	Index, RingSize int
+	Jumbo, Leased   bool
+	Cleared         uint64
+	// FDs is the map of sockets, and the socket of each queue.
 	FDs []int
 }
 
@@ -51,8 +51,7 @@ func attached(running *control.Running) iter.Seq[*device] {
 // Offers describes a system's devices. The descriptors stay theirs.
 func Offers(running *control.Running) (offers []Offer) {
 	for d := range attached(running) {
-		link, sockets := d.program.FDs()
-		o := Offer{d.host.name, d.host.index, d.sockets[0].RingSize(), d.program.Native, d.broughtUp, d.cleared.Load(), []int{link, sockets}}
+		o := Offer{d.host.name, d.index, d.sockets[0].RingSize(), d.jumbo, d.leased, d.cleared.Load(), []int{d.loaded.FD()}}
 		for _, s := range d.sockets {
 			o.FDs = append(o.FDs, s.FD())
 		}
@@ -78,7 +77,7 @@ func Lent(running *control.Running, names []string) Loans {
 func Disown(running *control.Running, names []string) {
 	for d := range attached(running) {
 		if slices.Contains(names, d.host.name) {
-			d.broughtUp = false
+			d.lent = true
 			for _, s := range d.sockets {
 				s.Disown()
 			}
@@ -111,11 +110,13 @@ func (h *Inheritance) take(b *control.Build, host *host) (*device, error) {
 	if !offered {
 		return nil, nil
 	}
-	if o.Index != host.index || len(o.FDs) != 2+host.queues {
+	held, ours := holdOf(host)
+	if !ours || o.Index != host.index || o.Jumbo != host.jumbo() || len(o.FDs) != 1+host.queues {
 		return nil, fmt.Errorf("%s has changed since the running daemon attached it; try again", host.name)
 	}
 	delete(h.offers, host.name)
-	d := &device{host: host, virtual: host.virtual(), filter: -1}
+	held.lent, held.leased = true, o.Leased
+	d := newDevice(host, held)
 	if err := d.inherit(o, b.Engine.Pool()); err != nil {
 		d.Close()
 		return nil, fmt.Errorf("%s: %w", host.name, err)
@@ -126,14 +127,14 @@ func (h *Inheritance) take(b *control.Build, host *host) (*device, error) {
 
 func (d *device) inherit(o Offer, pool *vector.Pool) (err error) {
 	d.cleared.Store(o.Cleared)
-	d.program, err = bpf.InheritProgram(o.FDs[0], o.FDs[1], o.Native)
-	for queue, fd := range o.FDs[2:] {
+	d.loaded, err = bpf.InheritProgram(o.FDs[0])
+	for queue, fd := range o.FDs[1:] {
 		if err != nil {
 			_ = unix.Close(fd)
 			continue
 		}
 		var s *bpf.Socket
-		if s, err = bpf.InheritSocket(fd, bpf.SocketOptions{Queue: queue, RingSize: o.RingSize, Pool: pool}); err == nil {
+		if s, err = bpf.InheritSocket(fd, bpf.SocketOptions{Queue: queue, RingSize: o.RingSize, Pool: pool, Jumbo: o.Jumbo}); err == nil {
 			d.sockets = append(d.sockets, s)
 		}
 	}
@@ -177,8 +178,8 @@ func (h *Inheritance) Adopt(loans Loans) error {
 // Own makes the devices this daemon's for good.
 func (h *Inheritance) Own(log *slog.Logger) {
 	for d, o := range h.taken {
-		d.broughtUp = o.BroughtUp
-		if err := d.program.Renew(); err != nil {
+		d.lent = false
+		if err := d.renew(); err != nil {
 			log.Warn("the earlier daemon's XDP program stays", "device", o.Name, "cause", err)
 		}
 		log.Info("took over", "device", o.Name, "mode", d.Info().Mode)

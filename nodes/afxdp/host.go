@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net/netip"
 	"slices"
 
 	"github.com/safchain/ethtool"
@@ -12,6 +11,7 @@ import (
 	"github.com/vishvananda/netlink/nl"
 	"golang.org/x/sys/unix"
 
+	"weft/bpf"
 	"weft/cli/command"
 	"weft/vector"
 )
@@ -24,6 +24,8 @@ type host struct {
 	mac         vector.MAC
 	mtu, queues int
 	up, carrier bool
+	program     uint32 // the number of its XDP program, or 0
+	native      bool   // the driver runs that itself
 }
 
 func findHost(name string) (*host, error) {
@@ -33,6 +35,18 @@ func findHost(name string) (*host, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot look at Linux device %s: %w", command.Quote(name), err)
 	}
+	return newHost(link, name)
+}
+
+func findHostAt(index int) (*host, error) {
+	link, err := netlink.LinkByIndex(index)
+	if err != nil {
+		return nil, fmt.Errorf("cannot look at the Linux device: %w", err)
+	}
+	return newHost(link, link.Attrs().Name)
+}
+
+func newHost(link netlink.Link, name string) (*host, error) {
 	attrs := link.Attrs()
 	if attrs.EncapType != "ether" {
 		return nil, fmt.Errorf("%s is not an Ethernet device", command.Quote(name))
@@ -42,8 +56,11 @@ func findHost(name string) (*host, error) {
 		up: attrs.RawFlags&unix.IFF_UP != 0, carrier: attrs.RawFlags&unix.IFF_LOWER_UP != 0,
 	}
 	copy(h.mac[:], attrs.HardwareAddr)
+	if attrs.Xdp != nil {
+		h.program, h.native = attrs.Xdp.ProgId, attrs.Xdp.AttachMode == nl.XDP_ATTACHED_DRV
+	}
 	// Netlink gives the queues that a device could have. A driver that can use fewer says so here.
-	err = withEthtool(func(e *ethtool.Ethtool) {
+	err := withEthtool(func(e *ethtool.Ethtool) {
 		if channels, err := e.GetChannels(name); err == nil {
 			h.queues = max(int(channels.RxCount+channels.CombinedCount), 1)
 		}
@@ -84,13 +101,23 @@ func (h *host) peer() (netlink.Link, error) {
 	return netlink.LinkDeserialize(nil, answers[0])
 }
 
-// addresses returns those that Linux uses on the device, link-local ones aside.
-func (h *host) addresses() (used []netip.Addr, err error) {
-	all, err := netlink.AddrList(h.link, netlink.FAMILY_ALL)
-	for _, a := range all {
-		if addr, _ := netip.AddrFromSlice(a.IP); !addr.Unmap().IsLinkLocalUnicast() {
-			used = append(used, addr.Unmap())
+func (h *host) veth() bool  { return h.link.Type() == "veth" }
+func (h *host) jumbo() bool { return h.mtu > bpf.PlainMTU }
+
+// offloadsOn returns those of the named offloads that are on, by whether they can be switched off.
+// A virtual device's make no difference to what it is given.
+func (h *host) offloadsOn(names ...string) (changeable, fixed []string) {
+	_ = withEthtool(func(e *ethtool.Ethtool) {
+		features, _ := e.FeaturesWithState(h.name) // a driver that lists none has none on
+		for _, name := range names {
+			if f := features[name]; !f.Active || h.link.Type() != "device" {
+				continue
+			} else if f.Available {
+				changeable = append(changeable, name)
+			} else {
+				fixed = append(fixed, name)
+			}
 		}
-	}
-	return used, err
+	})
+	return changeable, fixed
 }

@@ -9,12 +9,17 @@ import (
 
 // port is one worker's sockets on one device.
 type port struct {
-	id      vector.Interface
-	sockets []*bpf.Socket
-	turn    int
+	id         vector.Interface
+	sockets    []*bpf.Socket
+	turn       int
+	overhearer *bpf.Overhearer // on worker 0 of a shared device
 }
 
 func (p *port) Receive(b *dataplane.Batch) {
+	if p.overhearer != nil {
+		const most = 32 // so that a flood of broadcasts leaves room for the rest
+		b.Extend(p.overhearer.Receive(&b.Vector, b.Len(), min(b.Room(), most), &b.Buffers), p.id)
+	}
 	p.turn++
 	for i := range p.sockets {
 		s := p.sockets[(p.turn+i)%len(p.sockets)]
@@ -25,7 +30,11 @@ func (p *port) Receive(b *dataplane.Batch) {
 
 func (p *port) Transmit(b *dataplane.Batch, rows []dataplane.Row) {
 	s := p.sockets[0]
-	for _, r := range rows[:min(len(rows), s.Room())] {
+	room := s.Room()
+	for _, r := range rows {
+		if room -= bpf.Pieces(b.End[r] - b.Start[r]); room < 0 {
+			break
+		}
 		if b.Cut[r] == 0 && s.Enqueue(&b.Vector, r, &b.Buffers) {
 			b.Next[r] = iface.Sent
 		} else {
@@ -44,6 +53,9 @@ func (p *port) flush(b *dataplane.Batch) {
 func (p *port) WakeOn() (fds []int) {
 	for _, s := range p.sockets {
 		fds = append(fds, s.FD())
+	}
+	if p.overhearer != nil {
+		fds = append(fds, p.overhearer.FD())
 	}
 	return fds
 }

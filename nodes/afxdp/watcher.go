@@ -2,6 +2,7 @@ package afxdp
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"sync"
@@ -12,8 +13,8 @@ import (
 	"weft/dataplane/control"
 )
 
-// watcher asks for a new build whenever one of our Linux devices changes. A socket gives no sign
-// when its device is deleted, so netlink is the only way to know.
+// watcher asks for a new build whenever one of our Linux devices changes, or any of Linux's
+// addresses. A socket gives no sign when its device is deleted, so netlink is the only way to know.
 type watcher struct {
 	refresh func()
 	stop    chan struct{}
@@ -49,54 +50,69 @@ func (w *watcher) found(h *host) {
 }
 
 // retire stops the watcher once a build has no device for it. It runs after interfaces are opened.
-func retire(b *control.Build) error {
+func retire(b *control.Build) {
 	if previous := control.Shared[watcher](b.Previous); previous != nil && control.Shared[watcher](b.Running) == nil {
 		b.OnCommit(previous.close)
 	}
-	return nil
 }
 
 func startWatcher(refresh func()) (*watcher, error) {
 	w := &watcher{refresh: refresh, stop: make(chan struct{}), names: map[string]bool{}, indexes: map[int]string{}}
 	w.retry = time.AfterFunc(time.Hour, refresh)
 	w.retry.Stop()
-	updates, err := w.subscribe()
-	if err != nil {
+	if err := errors.Join(listen(w, netlink.LinkSubscribe, w.linkFilter), listen(w, netlink.AddrSubscribe, addressFilter)); err != nil {
+		w.close()
 		return nil, fmt.Errorf("cannot watch Linux devices: %w", err)
 	}
-	go w.run(updates)
 	return w, nil
 }
 
-func (w *watcher) subscribe() (chan netlink.LinkUpdate, error) {
-	updates := make(chan netlink.LinkUpdate, 64)
-	return updates, netlink.LinkSubscribe(updates, w.stop)
+func (w *watcher) linkFilter() func(netlink.LinkUpdate) bool {
+	return func(update netlink.LinkUpdate) bool {
+		w.mutex.Lock()
+		defer w.mutex.Unlock()
+		attrs := update.Attrs()
+		return w.names[attrs.Name] || w.indexes[attrs.Index] != "" || attrs.NetNsID < 0 && w.indexes[attrs.ParentIndex] != ""
+	}
 }
 
-func (w *watcher) run(updates chan netlink.LinkUpdate) {
-	for {
+// addressFilter passes over an address whose lifetime is only renewed, as by each router advertisement.
+func addressFilter() func(netlink.AddrUpdate) bool {
+	known := map[string]bool{}
+	return func(update netlink.AddrUpdate) bool {
+		key := fmt.Sprint(update.LinkIndex, " ", update.LinkAddress.String())
+		renewed := known[key] && update.NewAddr
+		if known[key] = true; !update.NewAddr {
+			delete(known, key)
+		}
+		return !renewed
+	}
+}
+
+// listen asks for a build at each update that matters. Each subscription has a new filter.
+func listen[U netlink.LinkUpdate | netlink.AddrUpdate](w *watcher, subscribe func(chan<- U, <-chan struct{}) error, filter func() func(U) bool) error {
+	updates := make(chan U, 64)
+	if err := subscribe(updates, w.stop); err != nil {
+		return err
+	}
+	go func() {
+		matters := filter()
 		for update := range updates {
-			w.mutex.Lock()
-			ours := w.names[update.Attrs().Name] || w.indexes[update.Attrs().Index] != ""
-			w.mutex.Unlock()
-			if ours {
+			if matters(update) {
 				w.refresh()
 			}
 		}
 		// The subscription has ended: we stopped it, or fell behind and may have missed something.
-		for {
+		for again := true; again; again = listen(w, subscribe, filter) != nil {
 			select {
 			case <-w.stop:
 				return
 			case <-time.After(100 * time.Millisecond):
 			}
-			if again, err := w.subscribe(); err == nil {
-				updates = again
-				break
-			}
 		}
 		w.refresh()
-	}
+	}()
+	return nil
 }
 
 // retrySoon asks for a build in a moment, for a device that is there but could not be attached.

@@ -32,7 +32,7 @@ func (n network) hasProgram(name string) bool {
 func (n network) wantGivenBack(name string) {
 	n.t.Helper()
 	eventually(n.t, func() error { // after a kill, the kernel clears up in its own time
-		if attrs := n.device(n.Router, name).Attrs(); n.hasProgram(name) || attrs.Promisc != 0 || attrs.Allmulti != 0 {
+		if attrs := n.device(n.Router, name).Attrs(); n.hasProgram(name) || len(attrs.AltNames) != 0 || attrs.Promisc != 0 || attrs.Allmulti != 0 {
 			return fmt.Errorf("%s is not given back: %+v", name, attrs)
 		}
 		return nil
@@ -250,6 +250,7 @@ func TestProgramSurvivesGarbageCollection(t *testing.T) {
 	n.wantTraffic()
 }
 
+// A stop gives back a device that Linux does nothing with. After a kill that takes `weft detach`.
 func TestEndingGivesTheDevicesBack(t *testing.T) {
 	t.Parallel()
 	for name, end := range map[string]func(*daemon){"SIGTERM": (*daemon).stop, "SIGKILL": (*daemon).kill} {
@@ -261,6 +262,13 @@ func TestEndingGivesTheDevicesBack(t *testing.T) {
 				t.Fatal("the devices were never taken")
 			}
 			end(d)
+			for _, device := range []string{"eth1", "eth2"} {
+				if n.hasProgram(device) != (name == "SIGKILL") {
+					t.Errorf("%s: hasProgram is %v", device, n.hasProgram(device))
+				} else if name == "SIGKILL" {
+					launch{host: n.Router}.weft(t, "detach", device).succeeds()
+				}
+			}
 			n.wantGivenBack("eth1")
 			n.wantGivenBack("eth2")
 			must(t, n.Router.AddAddress("eth1", "10.0.0.1/24"))
@@ -284,13 +292,11 @@ func TestDevicesThatAreRefused(t *testing.T) {
 	t.Parallel()
 	n := newNetwork(t, 1)
 	n.route("")
-	n.spare("used")
-	must(t, n.Router.AddAddress("used", "192.0.2.1/24"), n.Router.LinkSetMTU(n.spare("jumbo"), 9000))
+	must(t, n.Router.LinkSetMTU(n.spare("jumbo"), 9217))
 	second := launch{host: n.Router}.start(t, "")
 	for device, cause := range map[string]string{
 		"eth1":  "another weft",
-		"used":  "ip address flush dev used",
-		"jumbo": "ip link set dev jumbo mtu 1500",
+		"jumbo": "ip link set dev jumbo mtu 9000",
 		"lo":    "not an Ethernet device",
 	} {
 		second.ctl("create interface af_xdp host-if " + device).fails(cause)

@@ -20,8 +20,8 @@ func TestDoctorPassesAGoodDevice(t *testing.T) {
 	if n.hasProgram("eth1") {
 		t.Error("the doctor has left a program on the device")
 	}
-	must(t, n.Client.SetLink("eth0", false))
-	wantText(t, router.weft(t, "doctor", "eth1").succeeds(), "warning", "no carrier")
+	must(t, n.Client.SetLink("eth0", false), n.Client.LinkSetMTU(n.device(n.Client, "eth0"), 9000), n.Router.AddAddress("eth1", "192.0.2.1/24"))
+	wantText(t, router.weft(t, "doctor", "eth1").succeeds(), "warning", "no carrier", "in another namespace has MTU 9000", "Linux uses 192.0.2.1")
 }
 
 func TestDoctorsRemediesWork(t *testing.T) {
@@ -30,14 +30,10 @@ func TestDoctorsRemediesWork(t *testing.T) {
 	n := newNetwork(t, 1)
 	router := launch{host: n.Router}
 	bridge := &netlink.Bridge{LinkAttrs: netlink.LinkAttrs{Name: "br0"}}
-	n.spare("used")
-	n.spare("small")
-	must(t, n.Router.AddAddress("used", "192.0.2.1/24"),
-		n.Router.LinkSetMTU(n.spare("jumbo"), 9000),
-		n.Router.LinkSetMTU(n.device(n.Router, "smallpeer"), 9000),
+	must(t, n.Router.LinkSetMTU(n.spare("jumbo"), 9217),
 		n.Router.LinkAdd(bridge), n.Router.LinkSetMaster(n.spare("bridged"), bridge))
 	d := router.start(t, "")
-	for device, check := range map[string]string{"used": "addresses", "jumbo": "mtu", "small": "peer", "bridged": "master"} {
+	for device, check := range map[string]string{"jumbo": "mtu", "bridged": "master"} {
 		findings := decode[[]finding](t, router.weft(t, "doctor", "--json", device).fails("cannot attach to "+device))
 		i := slices.IndexFunc(findings, func(f finding) bool { return f.Level == "problem" })
 		if i < 0 || findings[i].Check != check {
@@ -54,11 +50,9 @@ func TestDoctorOnDevicesThatItCannotMend(t *testing.T) {
 	t.Parallel()
 	n := newNetwork(t, 1)
 	router := launch{host: n.Router}
-	must(t, n.Server.LinkSetMTU(n.device(n.Server, "eth0"), 9000))
 	router.start(t, "create interface af_xdp host-if eth1")
 	for device, cause := range map[string]string{
 		"eth1":    "has XDP program",
-		"eth2":    "has MTU 9000", // its peer, in another namespace
 		"lo":      "not an Ethernet device",
 		"missing": "there is no Linux device missing",
 	} {

@@ -68,6 +68,10 @@ func (h *Host) prepare() (err error) {
 	if err := os.WriteFile("/proc/sys/net/ipv6/conf/default/accept_dad", []byte("0"), 0); err != nil {
 		return err
 	}
+	// A namespace starts with the machine's setting.
+	if err := os.WriteFile("/proc/sys/net/ipv4/ip_forward", []byte("0"), 0); err != nil {
+		return err
+	}
 	if h.Handle, err = netlink.NewHandle(syscall.NETLINK_ROUTE); err != nil {
 		return err
 	}
