@@ -87,10 +87,10 @@ func parseEtherType(word string) (uint16, error) {
 }
 
 func parseIPRule(a *command.Args) (r bpf.Rule, err error) {
-	if a.Has("prefix") {
+	if a.Has("dst") {
 		r.Dst = a.Get("prefix").Prefix
 	}
-	if r.HasProto = a.Has("protocol"); r.HasProto {
+	if r.HasProto = a.Has("proto"); r.HasProto {
 		if r.Proto, err = ip.ParseProtocol(a.Text("protocol")); err != nil {
 			return r, err
 		}

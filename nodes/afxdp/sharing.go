@@ -79,6 +79,9 @@ func (d *device) retry(b *control.Build, err error) {
 func (d *device) share(b *control.Build, link *iface.Link, u *use, rows *[]shareRow) (err error) {
 	chosen := control.Read[*rules](b.Config).of[link.ID]
 	u.uppers = slices.DeleteFunc(u.uppers, func(r bpf.Rule) bool { return r.MAC == link.MAC })
+	if err := d.divideVLANs(b, link, u, chosen); err != nil {
+		return err
+	}
 	policy, leased := u.policy(d.host, chosen), d.leased || u.leased
 	if leased && !d.paired { // a lease that has run out must be able to come back
 		policy.Lessee = d.host.mac
@@ -164,7 +167,7 @@ func has(router *ip.Router, in vector.Interface, addr netip.Addr) bool {
 	if own := router.Addresses(in); addr.Is6() && addr.IsLinkLocalUnicast() {
 		return router.Owns(in, addr) && addr != own[len(own)-1].Addr()
 	}
-	kind := router.Route(addr).Kind
+	kind := router.Route(router.VRF(in), addr).Kind
 	return router.Owns(in, addr) || kind == ip.Local || kind == ip.Claimed
 }
 

@@ -64,6 +64,18 @@ func TestOffloadedTagsAreNotLost(t *testing.T) {
 		}
 		return err
 	})
+	d.ctl("create sub-interfaces lan 8").fails("VLAN 8 cannot both be left to Linux and belong to lan.8")
+	d.script("create sub-interfaces lan 7", "set interface ip address lan.7 10.0.7.1/24", "set interface state lan.7 up").succeeds()
+	eventually(t, func() error {
+		send("weft's VLAN", 0x81, 0, 0, 7)
+		must(t, server.SetReadDeadline(time.Now().Add(time.Second)))
+		size, _, err := server.ReadFrom(got)
+		if err == nil && (string(got[:size]) != "weft's VLAN" || d.link("lan.7").Rx == 0) {
+			return errors.New("the frame has not come by the sub-interface")
+		}
+		return err
+	})
+	d.ctl("delete interface lan.7").succeeds()
 	must(t, linux.SetReadDeadline(time.Now().Add(patience)))
 	for size := 0; !bytes.Contains(got[:size], []byte("Linux's VLAN")); {
 		var err error
