@@ -24,7 +24,7 @@ type sample struct {
 
 func (s sample) frame() []byte {
 	be := binary.BigEndian
-	f := append(s.to[:], make([]byte, 6)...)
+	f := slices.Concat(s.to[:], make([]byte, 6))
 	if s.vlan != 0 {
 		f = be.AppendUint16(be.AppendUint16(f, []uint16{0x8100, 0x88a8}[s.port%2]), 0xe000|s.vlan)
 	}

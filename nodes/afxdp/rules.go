@@ -17,11 +17,7 @@ import (
 	"weft/vector"
 )
 
-const (
-	maxRules   = 256 // of one interface
-	ruleSyntax = "<interface> (host | vlan <vlan:number> | ethertype <ethertype:word> | mac <mac> | " +
-		"[dst <prefix>] [proto <protocol:name>] [dport <ports>])"
-)
+const maxRules = 256 // of one interface
 
 // rule names further traffic to leave to Linux.
 type rule struct {

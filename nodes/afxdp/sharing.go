@@ -22,12 +22,9 @@ func Sharing() control.Feature {
 		Settings: &rules{of: map[vector.Interface][]rule{}},
 		Build:    share,
 		Commands: []control.Command{{
-			Syntax: "share add " + ruleSyntax,
+			Syntax: "share (add | del) <interface> (host | vlan <vlan:number> | ethertype <ethertype:word> | mac <mac> | " +
+				"[dst <prefix>] [proto <protocol:name>] [dport <ports>])",
 			Help:   "Leave traffic of an AF_XDP interface to Linux, beside that for its addresses. The firewall does not see it.",
-			Change: changeRule,
-		}, {
-			Syntax: "share del " + ruleSyntax,
-			Help:   "Stop leaving it to Linux.",
 			Change: changeRule,
 		}, {
 			Syntax: "show share",

@@ -32,7 +32,9 @@ func (d *device) divideVLANs(b *control.Build, link *iface.Link, u *use, chosen 
 			return fmt.Errorf("VLAN %d cannot both be left to Linux and belong to %s", r.VLAN, name)
 		}
 	}
-	u.uppers = slices.DeleteFunc(u.uppers, func(r bpf.Rule) bool { return before[r.VLAN] != "" && now[r.VLAN] != "" && !slices.Contains(d.policy.Rules, r) })
+	u.uppers = slices.DeleteFunc(u.uppers, func(r bpf.Rule) bool {
+		return before[r.VLAN] != "" && now[r.VLAN] != "" && !slices.Contains(d.policy.Rules, r)
+	})
 	for _, r := range u.uppers {
 		if name := now[r.VLAN]; name != "" && b.Config != b.Previous.Config {
 			return fmt.Errorf("%s would cut off the device that Linux has for VLAN %d on %s", name, r.VLAN, d.host.name)

@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"net"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/vishvananda/netlink"
 
 	"weft/test/lab"
+	"weft/test/needs"
 )
 
 // The addresses that Linux has on the router's eth1.
@@ -264,6 +266,23 @@ func TestRulesLeaveFurtherTraffic(t *testing.T) {
 	if n.arrives(n.socket(n.Server, 0), lab.Server4) {
 		t.Error("the rule outlasts its rollback")
 	}
+}
+
+// The server sends its offer to the new address, which Linux does not have yet.
+func TestLinuxGetsALease(t *testing.T) {
+	t.Parallel()
+	needs.Programs(t, "dnsmasq", "udhcpc")
+	n := newNetwork(t, 1)
+	n.route("share add lan host\n")
+	ctx, stop := context.WithCancel(patiently(t))
+	var served sync.WaitGroup
+	defer served.Wait()
+	defer stop()
+	served.Go(func() {
+		_, _ = n.Client.Run(ctx, "dnsmasq", "--no-daemon", "--conf-file=/dev/null", "--port=0", "--leasefile-ro", "--no-ping",
+			"--dhcp-range=10.0.0.50,10.0.0.50") // it ends by being killed
+	})
+	wantText(t, n.run(n.Router, "udhcpc", "-i", "eth1", "-f", "-n", "-q", "-t", "50", "-T", "1", "-s", "/bin/true"), "lease of 10.0.0.50")
 }
 
 func TestShareCommands(t *testing.T) {

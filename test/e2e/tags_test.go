@@ -80,7 +80,7 @@ func TestOffloadedTagsAreNotLost(t *testing.T) {
 	for size := 0; !bytes.Contains(got[:size], []byte("Linux's VLAN")); {
 		var err error
 		if size, err = linux.Read(got); err != nil || bytes.Contains(got[:size], []byte("weft's VLAN")) {
-			t.Fatal(errors.Join(errors.New("Linux did not get its own VLAN alone"), err)) //nolint:staticcheck // a name
+			t.Fatalf("Linux did not get its own VLAN alone: %v", err)
 		}
 	}
 	d.wantNoLeak()
