@@ -89,6 +89,9 @@ func (b *Batch) Emit(edge Edge, length int) *vector.Packet {
 	return &entry.Packet
 }
 
+// Spilled returns how many packets wait for a later vector on this worker, of at most [SpillSize].
+func (b *Batch) Spilled() int { return int(b.worker.spill.tail - b.worker.spill.head) }
+
 // Release gives the node back all that it holds on this worker, in order, in a later vector.
 // That costs no hop, so a node must not answer packets that come back by holding and releasing them
 // again at once. What does not fit within [SpillSize] stays held.

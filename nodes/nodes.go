@@ -18,6 +18,7 @@ import (
 	"weft/nodes/iface"
 	"weft/nodes/inspect"
 	"weft/nodes/ip"
+	"weft/nodes/l2"
 	"weft/nodes/lcp"
 	"weft/nodes/loopback"
 	"weft/nodes/memif"
@@ -64,6 +65,7 @@ func Features() []control.Feature {
 		icmp.Feature(),
 		bridge.Feature(),
 		xconnect.Feature(),
+		l2.Feature(),
 		police.Feature(),
 		shape.Feature(),
 		nat.Feature(),

@@ -2,6 +2,7 @@ package capture
 
 import (
 	"net/netip"
+	"slices"
 
 	"weft/dataplane/control"
 	"weft/nodes/iface"
@@ -16,6 +17,8 @@ import (
 type sorter struct {
 	router *ip.Router
 	demand *track.Demand
+	// What a bridge does with a frame depends on all before it, and a tag hides what sorting looks at.
+	unsortable bool
 }
 
 // group is packets that may share a vector, if they follow each other.
@@ -28,11 +31,14 @@ const (
 )
 
 func newSorter(running *control.Running) sorter {
-	return sorter{ip.Running(running), control.Shared[track.Demand](running)}
+	demand := control.Shared[track.Demand](running)
+	return sorter{ip.Running(running), demand, slices.ContainsFunc(iface.Running(running).All, func(l *iface.Link) bool {
+		return l.Switch != 0 || l.Lower != nil && demand.Whole
+	})}
 }
 
 func (s *sorter) sort(from *input) (in vector.Interface, _ group) {
-	if in = from.in; in != iface.Nowhere && !s.demand.Whole {
+	if in = from.in; in != iface.Nowhere && !s.demand.Whole && !s.unsortable {
 		return in, ordinary
 	}
 	etherType, packet := from.next.Network()
@@ -40,7 +46,7 @@ func (s *sorter) sort(from *input) (in vector.Interface, _ group) {
 		in = s.towards(sender(etherType, packet))
 	}
 	switch {
-	case s.demand.Proxied && isSYN(etherType, packet):
+	case s.unsortable, s.demand.Proxied && isSYN(etherType, packet):
 		return in, alone
 	case etherType == vector.TypeIP6 && len(packet) >= vector.IP6Len && vector.WalkExtensions(packet).Flags&vector.Fragment != 0:
 		return in, alone

@@ -3,7 +3,9 @@ package iface
 import "weft/dataplane"
 
 // Arriving is passed by every frame that an interface receives, whether from a device or a tunnel.
-func Arriving() dataplane.Chain { return dataplane.Chain{Name: "arriving", End: "ethernet-input"} }
+func Arriving() dataplane.Chain {
+	return dataplane.Chain{Name: "arriving", End: "ethernet-input", Settled: RankFinishFrames}
+}
 
 // Leaving is passed by the finished frames that are to leave by the interface.
 func (i *Interface) Leaving() dataplane.Chain {
@@ -19,6 +21,7 @@ const (
 	RankPoliceDevice dataplane.Rank = 100 * (iota + 1)
 	RankVLAN
 	RankPoliceSubinterface
+	RankFinishFrames
 )
 
 // The order of features in [Interface.Leaving].

@@ -29,15 +29,18 @@ func anyOutputSpec() dataplane.Spec {
 		Help:     "Passes finished frames to the output node of their interface.",
 		Edges:    []dataplane.Target{dataplane.Drop("interface was deleted")},
 		Dispatch: Outputs,
-		New: func(s *dataplane.Setup) (dataplane.Node, error) {
-			edges := OutputEdges(s)
-			return dataplane.Node{Process: func(b *dataplane.Batch, rows []dataplane.Row) {
-				for _, r := range rows {
-					b.Next[r] = *edges.At(b.Out[r])
-				}
-			}}, nil
-		},
+		New:      ByOut,
 	}
+}
+
+// ByOut is the New of a node that sends each row by the hook whose key is its Out.
+func ByOut(s *dataplane.Setup) (dataplane.Node, error) {
+	edges := OutputEdges(s)
+	return dataplane.Node{Process: func(b *dataplane.Batch, rows []dataplane.Row) {
+		for _, r := range rows {
+			b.Next[r] = *edges.At(b.Out[r])
+		}
+	}}, nil
 }
 
 func outputSpec(link *Link) dataplane.Spec {

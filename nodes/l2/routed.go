@@ -1,0 +1,63 @@
+package l2
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"weft/dataplane/control"
+	"weft/nodes/checksum"
+	"weft/nodes/firewall"
+	"weft/nodes/iface"
+	"weft/nodes/ip"
+	"weft/nodes/nat"
+	"weft/nodes/neighbor"
+)
+
+// routedSettings returns those that mean nothing on an interface whose frames are not routed.
+func routedSettings(c *control.Config) []control.Settings {
+	return []control.Settings{
+		control.Read[*firewall.Settings](c), control.Read[*nat.Settings](c), control.Read[*ip.Settings](c),
+		control.Read[*neighbor.Settings](c), control.Read[*checksum.Settings](c),
+	}
+}
+
+// routedUses is kept from build to build, since settings can be long and seldom change.
+type routedUses struct{ bySettings map[control.Settings]mentions }
+
+// mentions has the first command that names each interface.
+type mentions map[string]string
+
+// findRoutedUses returns, for each interface that routed settings name, one such command.
+func findRoutedUses(b *control.Build) mentions {
+	previous, kept, all := cmp.Or(control.Shared[routedUses](b.Previous), &routedUses{}), map[control.Settings]mentions{}, mentions{}
+	for _, part := range slices.Backward(routedSettings(b.Config)) {
+		if kept[part] = previous.bySettings[part]; kept[part] == nil {
+			kept[part] = findMentions(b.Config, part)
+		}
+		maps.Copy(all, kept[part])
+	}
+	control.Share(b, &routedUses{kept})
+	return all
+}
+
+// findMentions reads settings as they print, so that it misses no command that their feature gains.
+func findMentions(c *control.Config, part control.Settings) mentions {
+	var text strings.Builder
+	part.Write(c, &text)
+	found, unseen := mentions{}, map[string]bool{}
+	for _, i := range iface.All(c) {
+		unseen[i.Name] = true
+	}
+	for line := range strings.Lines(text.String()) {
+		before := ""
+		for word := range strings.FieldsSeq(line) {
+			if unseen[word] && !slices.Contains([]string{"name", "set", "police", "host-if"}, before) { // these name other things
+				found[strings.Clone(word)], unseen[word] = strings.Clone(strings.TrimSpace(line)), false
+			}
+			before = word
+		}
+	}
+	return found
+}
