@@ -77,9 +77,9 @@ linters:
         cli:
           files: ["**/cli/**", "!$test"]
           list-mode: lax
-          allow: [weft/nodes/afxdp, weft/nodes/capture, weft/nodes/iface, weft/nodes/plugins]
+          allow: [weft/nodes/afxdp, weft/nodes/capture, weft/nodes/explain, weft/nodes/iface, weft/nodes/plugins]
           deny:
-            - {pkg: weft/nodes, desc: "cli knows devices and plugins, and no other feature"}
+            - {pkg: weft/nodes, desc: "cli knows devices, plugins and surveys, and no other feature"}
             - {pkg: weft/conntrack, desc: cli knows no node's internals}
             - {pkg: weft/bpf, desc: cli knows no node's internals}
   exclusions:

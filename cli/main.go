@@ -28,7 +28,7 @@ func Main(features Features, more ...*cobra.Command) {
 		SilenceErrors: true,
 	}
 	root.AddCommand(plugin.WithDir(features, runCommand), ctlCommand(), plugin.WithDir(features, checkCommand),
-		plugin.WithDir(features, replayCommand), plugin.Command(), captureCommand(), doctorCommand(), detachCommand(), versionCommand(), referenceCommand(features))
+		plugin.WithDir(features, replayCommand), plugin.Command(), plugin.WithDir(features, explainCommand), captureCommand(), doctorCommand(), detachCommand(), versionCommand(), referenceCommand(features))
 	root.AddCommand(more...)
 	for _, c := range root.Commands() {
 		showUsage(c)

@@ -25,6 +25,7 @@ type replay struct {
 	ins, outs, after    []string
 	workers, vectorSize int
 	trace               string
+	against             string
 	stateDir            string
 	asJSON, verify      bool
 }
@@ -39,6 +40,9 @@ func replayCommand(features Features) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if r.against != "" {
+				return r.compare(untilSignal(), features, config, output(c, r.asJSON))
+			}
 			return offline(&r.Replay, features(), dataplane.Options{Workers: r.workers, VectorSize: r.vectorSize}, r.stateDir,
 				func(s *control.System) error { return r.run(untilSignal(), s, config, output(c, r.asJSON)) })
 		},
@@ -47,6 +51,7 @@ func replayCommand(features Features) *cobra.Command {
 	f.StringArrayVar(&r.ins, "in", nil, "receive a capture, as `IFACE=FILE`; auto=FILE splits it by the route to each source")
 	f.StringArrayVar(&r.outs, "out", nil, "write what an interface sends, as `IFACE=FILE`: pcapng if so named, else pcap")
 	f.StringArrayVarP(&r.after, "exec", "e", nil, "run a `command` after the last packet, in place of the summary")
+	f.StringVar(&r.against, "against", "", "list the flows that would fare differently under this `configuration`, and fail if there are any")
 	f.IntVar(&r.workers, "workers", 1, "number of workers")
 	f.IntVar(&r.vectorSize, "vector-size", vector.Size, "most packets in a vector")
 	f.StringVar(&r.trace, "trace", "", "trace the first `N` packets, for -e 'show trace'; it takes all that follows 'trace add'")

@@ -10,6 +10,7 @@ import (
 	"weft/nodes/checksum"
 	"weft/nodes/config"
 	"weft/nodes/ethernet"
+	"weft/nodes/explain"
 	"weft/nodes/firewall"
 	"weft/nodes/forward"
 	"weft/nodes/graph"
@@ -81,6 +82,7 @@ func Features() []control.Feature {
 		inspect.Feature(),
 		trace.Feature(),
 		wiretap.Feature(),
+		explain.Feature(),
 		config.Feature(),
 	}
 	for i := range features {

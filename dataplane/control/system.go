@@ -28,7 +28,8 @@ type System struct {
 	StartupFile, StartupDir string
 
 	history         atomic.Pointer[[]Revision]
-	language        *Language // that it began with
+	language        *Language          // that it began with
+	prepare         func(*Build) error // of a rehearsal
 	options         dataplane.Options
 	running         atomic.Pointer[Running]
 	changing        sync.Mutex
@@ -173,6 +174,11 @@ func (s *System) commit(config *Config) error {
 			s.surely(undo)
 		}
 	}()
+	if s.prepare != nil {
+		if err := s.prepare(b); err != nil {
+			return err
+		}
+	}
 	nodes := 0
 	for _, f := range config.language.features {
 		if f.Build != nil {

@@ -24,7 +24,7 @@ import (
 func config(t kit.T) *control.Config { return kit.New(t, kit.Routing, kit.Options{}).Running().Config }
 
 // load puts frames into a vector, as they come from interface 1.
-func load(t testing.TB, frames [][]byte) (*vector.Vector, []vector.Row) {
+func load(t *testing.T, frames [][]byte) (*vector.Vector, []vector.Row) {
 	t.Helper()
 	pool, err := vector.NewPrivatePool(vector.Size)
 	if err != nil {

@@ -17,7 +17,9 @@ type Fake interface {
 // first in the list.
 func StandIn(fake func(*Interface) Fake) control.Feature {
 	return control.Feature{Name: "Stand-in devices", Build: func(b *control.Build) error {
-		control.Share(b, &backing{fake})
+		if control.Shared[backing](b.Running) == nil { // a rehearsal has its own
+			control.Share(b, &backing{fake})
+		}
 		return nil
 	}}
 }

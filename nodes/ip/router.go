@@ -37,6 +37,16 @@ func newRouter(b *control.Build) *Router {
 		Links: iface.Running(b.Running), Flows: NewFlowHasher(b.Seed, "paths"),
 		settings: control.Read[*Settings](b.Config), learned: control.Shared[Learned](b.Running).orEmpty(),
 	}
+	previous := Running(b.Previous)
+	if rehearsal := control.Shared[control.Rehearsal](b.Running); rehearsal != nil {
+		// Live tables may be borrowed only unchanged, since an edit writes into its predecessor's spare room.
+		if previous = nil; !b.Closing {
+			r.learned = Running(rehearsal.Live).learned
+		}
+		if !b.Closing && rehearsal.Live.Config == b.Config {
+			previous = Running(rehearsal.Live)
+		}
+	}
 	for i, vrf := range r.settings.bound {
 		*r.vrfs.At(i) = vrf
 	}
@@ -58,7 +68,6 @@ func newRouter(b *control.Build) *Router {
 		}
 		*r.addresses.At(link.ID) = append(*r.addresses.At(link.ID), automatic)
 	}
-	previous := Running(b.Previous)
 	r.compileTables(previous, all)
 	makeHops := func() { r.makeHops(previous, vector.NewHasher(b.Seed, "buckets")) }
 	makeHops()

@@ -44,6 +44,9 @@ func Running(r *control.Running) *Sets { return control.Shared[Sets](r) }
 
 func build(b *control.Build) error {
 	s, previous := control.Read[*Settings](b.Config), cmp.Or(Running(b.Previous), &Sets{})
+	if live := control.Live[Sets](b); live != nil && live.source == s {
+		previous = live
+	}
 	next := previous
 	if s != previous.source {
 		next = &Sets{s, map[string]*Set{}}

@@ -15,8 +15,11 @@ type Rebinder interface {
 	Rebind(*conntrack.Binding) bool
 }
 
+// SavedFlows names the kind of state whose records start with a [conntrack.Saved].
+const SavedFlows = "flows"
+
 func lastingFlows() control.Lasting {
-	return control.Lasting{Name: "flows", Version: 1, Import: importFlows, Table: func(w *dataplane.Worker) control.LastingTable {
+	return control.Lasting{Name: SavedFlows, Version: 1, Import: importFlows, Table: func(w *dataplane.Worker) control.LastingTable {
 		t, ok := dataplane.Kept[*Tracker](w, trackerName)
 		if !ok {
 			return nil

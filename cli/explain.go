@@ -1,0 +1,30 @@
+package cli
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"weft/dataplane"
+	"weft/dataplane/control"
+	"weft/nodes/capture"
+)
+
+func explainCommand(features Features) *cobra.Command {
+	var asJSON bool
+	c := &cobra.Command{
+		Use:   "explain CONFIG from IFACE PROTO SRC[:PORT] DST[:PORT]",
+		Short: "Say what a configuration would do with a packet, without privileges or a daemon",
+		Args:  cobra.MinimumNArgs(2),
+		RunE: func(c *cobra.Command, args []string) error {
+			return offline(&capture.Replay{}, features(), dataplane.Options{}, "", func(s *control.System) error {
+				if err := withScript(args[0], s.Load); err != nil {
+					return err
+				}
+				return s.Execute(c.Context(), control.Script{Text: strings.NewReader("explain " + joinWords(args[1:]))}, output(c, asJSON))
+			})
+		},
+	}
+	addJSONFlag(c, &asJSON)
+	return c
+}

@@ -1,0 +1,121 @@
+package explain
+
+import (
+	"cmp"
+	"errors"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"weft/conntrack"
+	"weft/dataplane"
+	"weft/dataplane/control"
+	"weft/nodes/iface"
+	"weft/nodes/trace"
+	"weft/nodes/track"
+)
+
+// sender is the node of a scratch system that makes the packet.
+const sender = "explain"
+
+// device is like a live one, and sends nowhere.
+type device struct{ info iface.Info }
+
+func (d device) Info() iface.Info                                { return d.info }
+func (device) Receive(*dataplane.Batch)                          {}
+func (device) Transmit(b *dataplane.Batch, rows []dataplane.Row) { iface.Discard(b, rows) }
+
+func prepare(b *control.Build) error {
+	live := control.Live[iface.Links](b)
+	b.Graph.Add(dataplane.Spec{
+		Name: sender, Edges: []dataplane.Target{dataplane.Queued(dataplane.Along(iface.Arriving(), 0))},
+		New: dataplane.Stateless(func(*dataplane.Batch, []dataplane.Row) {}),
+	})
+	return iface.StandIn(func(i *iface.Interface) iface.Fake {
+		if link := *live.ByID.At(i.ID); link != nil && link.Driver == i.Driver {
+			return &device{link.Info}
+		}
+		return &device{iface.Info{MTU: 1500, MaxMTU: iface.MaxMTU, Carrier: true, Simulated: true}}
+	}).Build(b)
+}
+
+// rehearse sends the packet through a scratch system that has copies of the state that it could meet.
+func rehearse(c *control.Call, config *control.Config, q *question) (found answer, err error) {
+	copies, err := copyState(c, q)
+	if err != nil {
+		return found, err
+	}
+	var now int64
+	c.System.Engine.Visit(0, func(w *dataplane.Worker) { now = w.Now() })
+	err = c.Rehearse(config, prepare, func(s *control.System) error {
+		s.Engine.Settle(now)
+		copies.restore(s, now)
+		steps, err := send(s, q, copies.own, now)
+		if err != nil {
+			return err
+		}
+		found = answer{Fate: fateOf(s.Running(), steps)}
+		found.Steps = trace.Describe(steps)[:found.steps]
+		for _, step := range found.Steps {
+			found.Path = append(found.Path, step.Node)
+		}
+		if copies.own != nil {
+			found.Flow = copies.own.State.String()
+		}
+		return eachRecord(c.Context, s, func(_ string, _ []byte, flow *conntrack.Saved) {
+			if flow == nil {
+				return
+			}
+			if b, _ := flow.Binding(); b.Owner != 0 && !b.Inbound && b.Inside.AddrPort() == q.Src && b.Proto == q.Proto && !copies.mapped[b.Outside] {
+				found.hideNewPort(b.Outside.AddrPort().Addr())
+			}
+		})
+	})
+	return found, err
+}
+
+func send(s *control.System, q *question, flow *ownFlow, now int64) ([]dataplane.TraceStep, error) {
+	link := *iface.Running(s.Running()).ByID.At(q.in)
+	q.dstMAC = cmp.Or(q.dstMAC, link.MAC)
+	frame := q.frame(flow)
+	if err := s.Engine.StartTrace(dataplane.Trace{Node: iface.Arriving().End, Packets: 1}); err != nil {
+		return nil, err
+	}
+	s.Engine.Visit(0, func(w *dataplane.Worker) {
+		w.Inject(sender, func(b *dataplane.Batch) {
+			if p := b.Emit(0, len(frame)); p != nil {
+				p.In = q.in
+				copy(b.Bytes(p.Start, p.End), frame)
+			}
+		})
+	})
+	s.Engine.Settle(now)
+	traced, _ := s.Engine.Traced()
+	if len(traced) == 0 {
+		return nil, errors.New("the packet does not get as far as " + iface.Arriving().End)
+	}
+	return withoutRejudging(traced[0]), nil
+}
+
+// withoutRejudging leaves out the extra round that a copied flow's first packet makes.
+func withoutRejudging(steps []dataplane.TraceStep) []dataplane.TraceStep {
+	back := slices.IndexFunc(steps, func(s dataplane.TraceStep) bool { return s.Node.Needs == track.Findings && s.Outcome() == track.Node })
+	if back < 0 {
+		return steps
+	}
+	from := back
+	for steps[from].Node.Name != track.Node {
+		from--
+	}
+	return withoutRejudging(slices.Concat(steps[:from], steps[back+1:]))
+}
+
+// hideNewPort takes out a port that only the scratch system has allocated.
+func (a *answer) hideNewPort(outside netip.Addr) {
+	a.NewPort, a.Source = true, outside.String()
+	for i := range a.Steps {
+		a.Steps[i].Changes = slices.DeleteFunc(a.Steps[i].Changes, func(change string) bool {
+			return strings.HasPrefix(change, "source port ") || strings.HasPrefix(change, "id ") || strings.HasPrefix(change, "now ")
+		})
+	}
+}
