@@ -2,6 +2,7 @@ package bench
 
 import (
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -17,7 +18,7 @@ func quick(features func() []control.Feature) settings {
 }
 
 func TestSmallScenariosDeliverWithoutAllocating(t *testing.T) {
-	small := slices.DeleteFunc(Scenarios(), func(s Scenario) bool { return !strings.Contains(s.Name, "-1k") && !strings.HasSuffix(s.Name, "-10k") })
+	small := slices.DeleteFunc(Scenarios(), func(s Scenario) bool { return !regexp.MustCompile(`-1k|-10k$|vlan|vxlan`).MatchString(s.Name) })
 	for _, s := range append(small,
 		Scenario{Name: "opening", workload: nat(50_000, []flowKind{{udp, false}}), timing: opening},
 		Scenario{Name: "expiry", workload: nat(50_000, []flowKind{{udp, false}}), timing: expiry},

@@ -22,6 +22,8 @@ type frame struct {
 
 func (f *frame) whole() []byte { return f.bytes[:f.length] }
 
+func (f *frame) ethernet() *vector.Ethernet { return (*vector.Ethernet)(f.bytes[:]) }
+
 // packetKind is what a frame carries.
 type packetKind uint8
 
@@ -50,8 +52,8 @@ func newFrame(kind packetKind, src, dst netip.AddrPort) (f frame) {
 		length = max(length, leastIP4-headerLen)
 	}
 	f.length, f.fromWan = uint8(vector.EthernetLen+headerLen+length), kind == synAck
-	if (*vector.Ethernet)(f.bytes[:]).Fill(mac(lanMAC), mac(hostMAC), etherType); f.fromWan {
-		(*vector.Ethernet)(f.bytes[:]).Fill(mac(wanMAC), mac(gatewayMAC), etherType)
+	if f.ethernet().Fill(mac(lanMAC), mac(hostMAC), etherType); f.fromWan {
+		f.ethernet().Fill(mac(wanMAC), mac(gatewayMAC), etherType)
 	}
 	packet := f.whole()[vector.EthernetLen:]
 	segment := packet[headerLen:]
@@ -91,7 +93,7 @@ func fillTransport(segment []byte, kind packetKind, flags vector.Flags, src, dst
 func replyTo(sent []byte) frame {
 	h, ports := (*vector.IP4)(sent[vector.EthernetLen:]), (*vector.UDP)(sent[vector.EthernetLen+vector.IP4Len:])
 	f := newFrame(udp, netip.AddrPortFrom(netip.AddrFrom4(*h.Dst()), ports.DstPort()), netip.AddrPortFrom(netip.AddrFrom4(*h.Src()), ports.SrcPort()))
-	(*vector.Ethernet)(f.bytes[:]).Fill(mac(wanMAC), mac(gatewayMAC), vector.TypeIP4)
+	f.ethernet().Fill(mac(wanMAC), mac(gatewayMAC), vector.TypeIP4)
 	f.fromWan = true
 	return f
 }

@@ -59,12 +59,12 @@ func (o *ours) stop() error {
 
 // prepare configures it and opens the flows. It returns how long the first took, and the memory that both did.
 func (o *ours) prepare(w *workload) (load time.Duration, bytes int64, err error) {
-	commands := ourInterfaces + base + w.routes + w.weft
+	commands := ourInterfaces + w.common() + w.weft
 	before, began := resident(), now()
 	if err := o.Configure(commands); err != nil {
 		return 0, 0, err
 	}
-	load, o.wire.translated = now()-began, w.translated
+	load, o.wire.workload = now()-began, w
 	for _, frames := range slices.Concat(w.handshakes, [][]frame{w.frames}) {
 		o.wire.load(frames)
 		o.send(len(frames))

@@ -26,6 +26,7 @@ type theirs struct {
 	workers, vectorSize int
 	clocksPerSecond     float64
 	denied              bool
+	outer               []byte
 	frames              int
 }
 
@@ -65,7 +66,7 @@ func (t *theirs) prepare(ctx context.Context, w *workload) (load time.Duration, 
 	if err != nil {
 		return 0, 0, err
 	}
-	if load, err = t.exec(ctx, theirInterfaces+base+w.routes+w.vpp); err != nil {
+	if load, err = t.exec(ctx, theirInterfaces+w.common()+w.vpp); err != nil {
 		return 0, 0, err
 	}
 	after, err := t.number(ctx, "show memory main-heap", "used: ")
@@ -75,7 +76,7 @@ func (t *theirs) prepare(ctx context.Context, w *workload) (load time.Duration, 
 	if t.clocksPerSecond, err = t.number(ctx, "show clock verbose", "clocks/sec "); err != nil {
 		return 0, 0, err
 	}
-	t.denied = w.denied
+	t.denied, t.outer = w.denied, w.outer
 	for _, frames := range slices.Concat(w.handshakes, [][]frame{w.frames}) {
 		if err := t.begin(ctx, frames); err != nil {
 			return 0, 0, err
@@ -95,7 +96,7 @@ func (t *theirs) begin(ctx context.Context, frames []frame) error {
 	}
 	for i := range t.workers {
 		path := filepath.Join(t.Dir, fmt.Sprint(i, ".pcap"))
-		if err := writeCapture(path, frames[i*len(frames)/t.workers:(i+1)*len(frames)/t.workers]); err != nil {
+		if err := writeCapture(path, t.outer, frames[i*len(frames)/t.workers:(i+1)*len(frames)/t.workers]); err != nil {
 			return err
 		}
 		if t.frames > 0 {
@@ -112,14 +113,14 @@ func (t *theirs) begin(ctx context.Context, frames []frame) error {
 	return err
 }
 
-func writeCapture(path string, frames []frame) error {
+func writeCapture(path string, outer []byte, frames []frame) error {
 	file, err := os.Create(path)
 	if err != nil {
 		return err
 	}
 	w := pcap.NewWriter(file, path, false)
 	for i := range frames {
-		w.Write(int64(time.Second)+int64(i)*int64(time.Microsecond), frames[i].whole(), 0)
+		w.Write(int64(time.Second)+int64(i)*int64(time.Microsecond), slices.Concat(outer, frames[i].whole()), 0)
 	}
 	return errors.Join(w.Flush(), file.Close())
 }

@@ -12,12 +12,12 @@ import (
 // wire stands in for both devices. It copies frames into pool buffers as a device would, checks
 // every frame that comes out, and keeps count of the time that this takes, which is not the graph's.
 type wire struct {
-	frames     []frame // all from one side
-	translated bool
-	replies    []frame       // if not nil, it gets an answer to each frame that leaves
-	clockCost  time.Duration // of one reading, which is what falls outside the two around a call
-	queues     []queue       // by worker
-	from       []int32       // by buffer slot, the frame that was put into it
+	frames    []frame // all from one side
+	workload  *workload
+	replies   []frame       // if not nil, it gets an answer to each frame that leaves
+	clockCost time.Duration // of one reading, which is what falls outside the two around a call
+	queues    []queue       // by worker
+	from      []int32       // by buffer slot, the frame that was put into it
 }
 
 // rotation is how many buffers a queue uses in turn, as in a device's ring.
@@ -88,6 +88,10 @@ func (e end) Receive(b *dataplane.Batch) {
 		if *(*[64]byte)(b.Bytes(start, start+64)) = [64]byte(f.bytes[:]); f.length > 64 {
 			copy(b.Bytes(start, b.End[r]), f.bytes[:])
 		}
+		if outer := e.workload.outer; outer != nil {
+			b.End[r] += uint32(copy(b.Bytes(start, b.End[r]), outer))
+			copy(b.Bytes(start, b.End[r])[len(outer):], f.whole())
+		}
 		e.from[buffer.Slot()] = int32(q.next)
 		if q.next++; q.next == len(frames) {
 			q.next = 0
@@ -104,7 +108,7 @@ func (e end) Receive(b *dataplane.Batch) {
 func (e end) Transmit(b *dataplane.Batch, rows []dataplane.Row) {
 	began, q := now(), &e.queues[b.Worker()]
 	for _, r := range rows {
-		if f := &e.frames[e.from[b.Buffer[r].Slot()]]; f.fromWan != e.wan && f.forwarded(b.Frame(r), e.translated) {
+		if f := &e.frames[e.from[b.Buffer[r].Slot()]]; f.fromWan != e.wan && e.isRight(f, b.Frame(r)) {
 			q.right++
 		}
 		if e.replies != nil {
@@ -113,6 +117,13 @@ func (e end) Transmit(b *dataplane.Batch, rows []dataplane.Row) {
 	}
 	iface.Discard(b, rows)
 	q.spent += now() - began + e.clockCost
+}
+
+func (w *wire) isRight(f *frame, out []byte) bool {
+	if w.workload.right != nil {
+		return w.workload.right(f, out)
+	}
+	return f.forwarded(out, w.workload.translated)
 }
 
 var epoch = time.Now()

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"net/netip"
@@ -35,11 +36,16 @@ const hostNetwork, poolNetwork uint32 = 10<<24 | 1<<16, 198<<24 | 19<<16
 
 // workload is commands to add to base, and frames that must all come in by one side and leave by the other.
 type workload struct {
+	base       string // in place of the usual one
 	routes     string // in words that both take
 	weft, vpp  string
 	weftOnly   bool
 	handshakes [][]frame // each is sent once, before the frames
 	frames     []frame
+	outer      []byte // headers that every frame comes within
+	// right, if set, says whether a frame came out as it should, which otherwise means routed.
+	right func(f *frame, out []byte) bool
+
 	flows      int  // that the frames must open
 	translated bool // they must come out translated
 	denied     bool // they must all be dropped
@@ -166,3 +172,6 @@ func inbound(outbound func(*rand.Rand) workload) func(*rand.Rand) workload {
 		return w
 	}
 }
+
+// common returns the commands that both take.
+func (w *workload) common() string { return cmp.Or(w.base, base) + w.routes }

@@ -73,7 +73,7 @@ func Start(ctx context.Context, o Options) (_ *Process, err error) {
 	if p.HugePages {
 		pages = "default-hugepage"
 	}
-	for _, name := range []string{"acl", "nat", "memif", "af_xdp"} {
+	for _, name := range []string{"acl", "nat", "memif", "af_xdp", "vxlan"} {
 		enabled += "plugin " + name + "_plugin.so { enable } "
 	}
 	config := fmt.Sprintf(startup, p.Dir, filepath.Base(p.Dir), cpus, heapMB, pages, plugins[0], enabled)
