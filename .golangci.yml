@@ -77,7 +77,7 @@ linters:
         cli:
           files: ["**/cli/**", "!$test"]
           list-mode: lax
-          allow: [weft/nodes/afxdp, weft/nodes/capture, weft/nodes/explain, weft/nodes/iface, weft/nodes/plugins]
+          allow: [weft/nodes/afpacket, weft/nodes/afxdp, weft/nodes/capture, weft/nodes/explain, weft/nodes/iface, weft/nodes/plugins]
           deny:
             - {pkg: weft/nodes, desc: "cli knows devices, plugins and surveys, and no other feature"}
             - {pkg: weft/conntrack, desc: cli knows no node's internals}

@@ -199,3 +199,18 @@ shaper set wan rate 500pps
 		r.want("untagged", len(r.Send("wan", slices.Repeat([][]byte{back}, 20)...)), 20)
 	})
 }
+
+func TestATunnelIsShapedByItsInnerMarks(t *testing.T) {
+	const config = `create gre tunnel src 198.18.0.1 dst 198.18.0.2 name gre0
+set interface state gre0 up
+ip route add 203.0.113.0/24 via gre0
+ip route add 2001:db8:9::/48 via gre0
+firewall add permit from lan
+shaper set gre0 rate 1kpps
+`
+	everyWay(t, config, func(r rig) {
+		r.want("at once", len(r.Send("lan", slices.Concat(r.frames(30, 0), r.frames(5, ef))...)), 1)
+		r.want("in 10 ms", len(r.Wait(10*time.Millisecond)), 10)
+		r.want("of those urgent", kit.Rows[row](r.Router, "show shaper gre0")[0].Sent, 5)
+	})
+}
