@@ -4,19 +4,14 @@ import "weft/vector"
 
 // Binding is how an IPv4 flow is translated. Its key has the inside endpoint, as rules see it.
 type Binding struct {
-	Inside, Outside vector.Endpoint
+	Inside, Outside vector.Endpoint // the inside one has its VRF
 	Proto           uint8
 	Inbound         bool   // its first packet went to the inside endpoint
 	Owner           uint32 // the translator's own
 }
 
-// OfHost reports whether the inside end is the router itself, which keeps its address.
-func (b *Binding) OfHost() bool { return b.Inside.Address() == b.Outside.Address() }
-
-// Endpoint returns one side of the key of row r, which is IPv4.
-func (l *Lookup) Endpoint(r vector.Row, side vector.Side) vector.Endpoint {
-	return l.keys[r].endpoint(l.flip[r] ^ uint8(side))
-}
+// HostOwner is the least Owner of a flow whose inside end is the router itself.
+const HostOwner = 1 << 31
 
 // Bind makes a flow, which has just been opened, a translated one.
 func (t *Table) Bind(id ID, b Binding) {
@@ -38,7 +33,7 @@ func (t *Table) Binding(id ID) (b Binding, ok bool) {
 		return b, false
 	}
 	return Binding{
-		Inside: f.key.endpoint(f.insideEnd()), Outside: vector.NewEndpoint(f.address, f.port),
+		Inside: t.endpoint(f.key, f.insideEnd()), Outside: vector.NewEndpoint(f.address, f.port),
 		Proto: f.key.proto(), Inbound: f.has(greaterInside) != f.has(flipped), Owner: t.owners.Items[id],
 	}, true
 }

@@ -8,18 +8,22 @@ import (
 
 // Key identifies a flow, and is the same for both directions. Each word is one end, the lesser
 // first: 32 bits of address, then the port. The low 16 bits hold the kind of flow in one word and
-// the zone in the other. An IPv6 address is hashed to 32 bits here, and kept whole beside the key.
+// the zone and VRF in the other. An IPv6 address is hashed to 32 bits here, and kept whole beside the key.
 type Key struct{ lo, hi uint64 }
 
-// Zone keeps apart flows that may have the same addresses and ports.
+// Zone keeps apart flows that may have the same addresses and ports. It is 0 or 1.
 type Zone uint16
 
 // Above the protocol number, the kind of a flow has these bits.
 const (
-	kindUsed  = 1 << (8 + iota) // in every key, so that none equals that of a free entry
-	kindSix                     // it is IPv6
-	kindAsker                   // the greater end asks the ICMP queries
+	kindUsed     = 1 << (8 + iota) // in every key, so that none equals that of a free entry
+	kindSix                        // it is IPv6
+	kindAsker                      // the greater end asks the ICMP queries
+	kindCrossing                   // its ends are in different VRFs
 )
+
+// noKey is that of no flow.
+var noKey = Key{lo: kindSix}
 
 // wide is the addresses of an IPv6 flow, in the order of the key's words.
 type wide [2][16]byte

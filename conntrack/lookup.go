@@ -33,15 +33,7 @@ func (l *Lookup) Direction(r vector.Row, f *Flow) Direction {
 	return Direction(l.flip[r]^uint8(f.flags)) & 1
 }
 
-// Lookup keys each row and finds its flow. Expired flows are not found.
-func (t *Table) Lookup(l *Lookup, v *vector.Vector, rows []vector.Row, zone Zone) {
-	t.Guess(l, v, rows, zone)
-	for _, r := range rows {
-		t.Confirm(l, r)
-	}
-}
-
-// Guess keys each row, and gives it the flow that most likely is its own. It goes over the rows in
+// Guess keys each row, and gives it the flow that most likely is its own in VRF 0. It goes over the rows in
 // passes, so that each pass finds in the cache what the one before asked for.
 func (t *Table) Guess(l *Lookup, v *vector.Vector, rows []vector.Row, zone Zone) {
 	l.varied = false
@@ -50,7 +42,13 @@ func (t *Table) Guess(l *Lookup, v *vector.Vector, rows []vector.Row, zone Zone)
 		index.Guess(&t.index, &l.homes, rows, &l.Flow, t.flows.Items)
 		return
 	}
-	l.varied = true
+	t.keyRest(l, v, left, zone)
+	t.guessRest(l, rows, left)
+}
+
+// keyRest keys the rows that the sieve has left.
+func (t *Table) keyRest(l *Lookup, v *vector.Vector, left []vector.Row, zone Zone) {
+	l.varied = l.varied || len(left) > 0
 	l.sortByKind(v, left)
 	l.keyFours(v, l.sorted(plainFour), zone)
 	for _, r := range l.sorted(plainSix) {
@@ -59,11 +57,15 @@ func (t *Table) Guess(l *Lookup, v *vector.Vector, rows []vector.Row, zone Zone)
 	}
 	for _, r := range l.sorted(other) {
 		if l.Role[r] = t.keyPacket(l, v, r, zone); l.Role[r] == Keyless {
-			l.keys[r] = Key{lo: kindSix} // no flow has it
+			l.keys[r] = noKey
 		}
 	}
-	t.hash(l, left)
-	vector.Prefetch(t.index.Items, l.lines[:len(left)])
+}
+
+// guessRest hashes those of the rows that have yet to be, and guesses for all.
+func (t *Table) guessRest(l *Lookup, rows, unhashed []vector.Row) {
+	t.hash(l, unhashed)
+	vector.Prefetch(t.index.Items, l.lines[:len(unhashed)])
 	index.Guess(&t.index, &l.homes, rows, &l.Flow, t.flows.Items)
 	for i, r := range l.sorted(plainSix) {
 		l.lines[uint8(i)] = uint32(l.Flow[r])
@@ -137,7 +139,7 @@ func (t *Table) search(key Key, addresses *wide, home index.Home) ID {
 	return 0
 }
 
-// Find looks again for the flow of a row that has been through [Table.Lookup].
+// Find looks again for the flow of a row that has been through [Table.Guess].
 func (t *Table) Find(l *Lookup, r vector.Row) ID {
 	l.Flow[r] = 0
 	if l.Role[r] == Keyless {

@@ -5,6 +5,7 @@ import "weft/vector"
 // Record is a flow as it leaves the table.
 type Record struct {
 	Tuple
+	VRFs           [2]vector.VRF // of the source and the destination
 	Path           Path
 	State          State
 	Outside        vector.Endpoint // 0 unless it is translated
@@ -38,6 +39,7 @@ func (t *Table) record(id ID) *Record {
 	f, r := t.Flow(id), &t.scanned
 	*r = Record{
 		Tuple: t.Tuple(id), Path: f.Paths[Original], State: f.state, Outside: vector.NewEndpoint(f.address, f.port),
+		VRFs:  [2]vector.VRF{t.vrfOf(f.key, uint8(f.flags)), t.vrfOf(f.key, ^uint8(f.flags))},
 		First: t.details.Items[id].first, Last: f.last,
 	}
 	if !f.has(lasting) {

@@ -22,6 +22,9 @@ func (t *Table) Restore(s *Saved, lapse Lapse, rebind func(*Binding) bool) ID {
 	}
 	var addresses wide
 	key, flip := t.savedKey(s, &addresses)
+	if !t.place(&key, s.VRFs[flip&1], s.VRFs[^flip&1]) {
+		return 0
+	}
 	home := t.home(key)
 	if t.live == t.Limit() || !keep && (life < 0 || s.has(savedRetired)) || !s.has(savedRetired) && t.search(key, &addresses, home) != 0 {
 		return 0

@@ -72,7 +72,8 @@ func (r *rig) find(frame []byte, zone Zone) ID {
 	}
 	copy(r.vector.Memory(0), frame)
 	r.vector.Set(0, &p)
-	r.Lookup(&r.lookup, &r.vector, []vector.Row{0}, zone)
+	r.Guess(&r.lookup, &r.vector, []vector.Row{0}, zone)
+	r.Confirm(&r.lookup, 0)
 	return r.lookup.Flow[0]
 }
 

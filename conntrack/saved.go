@@ -30,6 +30,8 @@ const (
 	savedLasting
 	savedRetired
 	savedFromAnswer // its first packet answered an ICMP query
+	savedVRFs       // either is not 0
+	savedHost
 )
 
 func (s *Saved) has(trait traits) bool { return s.traits&trait != 0 }
@@ -64,7 +66,12 @@ func (t *Table) AppendSaved(b []byte, id ID) (_ []byte, ok bool) {
 	x.setIf(savedLasting, f.has(lasting))
 	x.setIf(savedRetired, f.has(retired))
 	x.setIf(savedFromAnswer, f.key.query() && (f.key.lo&kindAsker != 0) != f.has(flipped))
-	b = append(be.AppendUint16(be.AppendUint16(b, uint16(x)), uint16(f.key.hi)), r.Proto, uint8(r.State))
+	x.setIf(savedVRFs, r.VRFs != [2]vector.VRF{})
+	x.setIf(savedHost, binding.Owner >= HostOwner)
+	b = append(be.AppendUint16(be.AppendUint16(b, uint16(x)), uint16(f.key.zone())), r.Proto, uint8(r.State))
+	if x&savedVRFs != 0 {
+		b = be.AppendUint16(be.AppendUint16(b, uint16(r.VRFs[0])), uint16(r.VRFs[1]))
+	}
 	b = appendEnd(appendEnd(b, r.Src), r.Dst)
 	b = be.AppendUint64(be.AppendUint64(be.AppendUint32(b, r.Expires), uint64(r.First)), uint64(r.Last))
 	for d := range r.Packets {
@@ -103,6 +110,9 @@ func (c *connection) append(b []byte) []byte {
 func (s *Saved) Read(r *record.Reader) bool {
 	*s = Saved{traits: traits(r.Uint16()), zone: Zone(r.Uint16())}
 	s.Proto, s.State = r.Uint8(), State(r.Uint8())
+	if s.has(savedVRFs) {
+		s.VRFs = [2]vector.VRF{vector.VRF(r.Uint16()), vector.VRF(r.Uint16())}
+	}
 	s.Src, s.Dst = readEnd(r, s.has(savedSix)), readEnd(r, s.has(savedSix))
 	s.Expires, s.First, s.Last = r.Uint32(), int64(r.Uint64()), int64(r.Uint64())
 	for d := range s.Packets {
@@ -119,6 +129,7 @@ func (s *Saved) Read(r *record.Reader) bool {
 		s.cookie = r.Uint32()
 	}
 	return r.Sound() && s.State < States && tcp == (s.State >= SynSent) && s.Expires <= MaxTimeout &&
+		(s.zone == 0 || s.zone == 1 && s.VRFs[0] == s.VRFs[1]) &&
 		(tcp || !s.has(savedProxied)) && (!s.has(savedTranslated) || !s.has(savedSix|savedLasting|savedRetired))
 }
 
@@ -137,17 +148,21 @@ func (c *connection) read(r *record.Reader) {
 	c.oddNumber, c.oddWindow, c.oddOffer, c.oddFlags = r.Uint32(), r.Uint16(), offer(r.Uint8()), r.Uint8()
 }
 
-// Binding returns how the flow was translated, if it was. Its Owner is 1 for any dynamic mapping.
+// Binding returns how the flow was translated, if it was. Its Owner is 1 for any dynamic mapping
+// of a subscriber, and [HostOwner] for one of the router's.
 func (s *Saved) Binding() (b Binding, ok bool) {
 	if !s.has(savedTranslated) {
 		return b, false
 	}
-	inside := s.Src
+	inside, vrf, owner := s.Src, s.VRFs[0], uint32(s.traits&savedDynamic/savedDynamic)
 	if s.has(savedInbound) {
-		inside = s.Dst
+		inside, vrf = s.Dst, s.VRFs[1]
+	}
+	if s.has(savedHost) {
+		owner = HostOwner
 	}
 	return Binding{
-		Inside: vector.NewEndpoint(vector.Number4(inside.Addr()), inside.Port()), Outside: s.Outside,
-		Proto: s.Proto, Inbound: s.has(savedInbound), Owner: uint32(s.traits & savedDynamic / savedDynamic),
+		Inside: vector.NewEndpoint(vector.Number4(inside.Addr()), inside.Port()).In(vrf), Outside: s.Outside,
+		Proto: s.Proto, Inbound: s.has(savedInbound), Owner: owner,
 	}, true
 }

@@ -37,6 +37,7 @@ type Table struct {
 	owners  vector.Array[uint32] // of translated flows
 	cookies vector.Array[uint32] // of proxied flows
 
+	crossings  crossings
 	expendable [2]idSet // the second has the translated flows
 	hand       ID
 
@@ -55,7 +56,7 @@ type Table struct {
 // NewTable makes a table for up to limit flows.
 func NewTable(limit int, hasher vector.Hasher, pages vector.Pages) (*Table, error) {
 	t := &Table{Timeouts: [2]Timeouts{DefaultTimeouts(), TranslatedTimeouts()}, hasher: hasher}
-	var errs [9]error
+	var errs [10]error
 	t.index, errs[0] = index.New(limit, pages)
 	t.flows, errs[1] = vector.NewArray[Flow](limit+1, vector.Dense)
 	t.details, errs[2] = vector.NewArray[detail](limit+1, vector.Dense)
@@ -65,6 +66,7 @@ func NewTable(limit int, hasher vector.Hasher, pages vector.Pages) (*Table, erro
 	t.cookies, errs[6] = vector.NewArray[uint32](limit+1, vector.Sparse)
 	t.expendable[0], errs[7] = newIDSet(limit)
 	t.expendable[1], errs[8] = newIDSet(limit)
+	t.crossings, errs[9] = newCrossings()
 	if err := errors.Join(errs[:]...); err != nil {
 		t.Release()
 		return nil, err
@@ -85,6 +87,7 @@ func (t *Table) Release() {
 	t.carries.Free()
 	t.owners.Free()
 	t.cookies.Free()
+	t.crossings.free()
 	t.expendable[0].free()
 	t.expendable[1].free()
 }
@@ -209,6 +212,7 @@ func (t *Table) MoveTo(other *Table) {
 			}
 		}
 	}
+	t.crossings, other.crossings = other.crossings, t.crossings
 }
 
 func (t *Table) copyTo(other *Table, from ID) {

@@ -147,8 +147,8 @@ func arrayBytes(v reflect.Value) (total int) {
 func TestBytesPerFlow(t *testing.T) {
 	const limit = 1_000_000
 	table := reflect.ValueOf(newTable(t, limit, 0)).Elem()
-	// Only IPv6 flows touch wide, and only IPv4 ones have an owner.
-	most := arrayBytes(table) - arrayBytes(table.FieldByName("owners"))
+	// Only IPv6 flows touch wide, and only IPv4 ones have an owner. Crossings do not grow with flows.
+	most := arrayBytes(table) - arrayBytes(table.FieldByName("owners")) - arrayBytes(table.FieldByName("crossings"))
 	if BytesPerFlow > 192 || (most+limit-1)/limit != BytesPerFlow {
 		t.Errorf("BytesPerFlow is %d, and a million flows can take %d", BytesPerFlow, most)
 	}

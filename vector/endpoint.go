@@ -14,6 +14,16 @@ func NewEndpoint(address uint32, port uint16) Endpoint { return Endpoint(address
 func (e Endpoint) Address() uint32 { return uint32(e >> 16) }
 func (e Endpoint) Port() uint16    { return uint16(e) }
 
+// In returns the endpoint with a VRF, which it keeps in the bits above its address. One that is to be
+// written into a packet must have none.
+func (e Endpoint) In(vrf VRF) Endpoint { return e&(1<<48-1) | Endpoint(vrf)<<48 }
+
+// VRF returns what [Endpoint.In] was given, or 0.
+func (e Endpoint) VRF() VRF { return VRF(e >> 48) }
+
+// Host returns the endpoint without its port.
+func (e Endpoint) Host() Endpoint { return e &^ 0xffff }
+
 // AddrPort returns the endpoint in the standard library's form.
 func (e Endpoint) AddrPort() netip.AddrPort { return netip.AddrPortFrom(Addr4(e.Address()), e.Port()) }
 

@@ -26,6 +26,10 @@ type Settings interface {
 // last command has run.
 type Sealer interface{ Seal() error }
 
+// Settler is implemented by settings that follow from those of other features. Settle is called after
+// every transaction's last command, before any are sealed, and may edit.
+type Settler interface{ Settle(*Tx) }
+
 // Dependent is implemented by settings whose commands name files, which may since have changed.
 type Dependent interface{ Reloadable() error }
 

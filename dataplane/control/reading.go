@@ -76,6 +76,11 @@ func (r *reading) read(script Script) error {
 		}
 	}
 	if r.tx != nil && len(r.faults) < maxErrors {
+		for _, part := range r.tx.parts {
+			if settler, ok := part.(Settler); ok {
+				settler.Settle(r.tx)
+			}
+		}
 		for i, part := range r.tx.parts {
 			position, edited := r.tx.edited[r.tx.language.features[i].Name]
 			if sealer, ok := part.(Sealer); ok && edited {

@@ -43,13 +43,13 @@ func (s space) proto() uint8 {
 	return [...]uint8{vector.ProtoTCP, vector.ProtoUDP, vector.ProtoICMP}[s]
 }
 
-// mapping is the inside endpoint that has a port, above the number of its flows. It is 0 for a free port.
+// mapping is the inside endpoint that has a port, with its VRF, above a bit that is set if it has
+// several flows. It is 0 for a free port.
 type mapping uint64
 
 const maxMappingFlows = 1<<16 - 1
 
-func (m mapping) inside() vector.Endpoint { return vector.Endpoint(m >> 16) }
-func (m mapping) flows() int              { return int(uint16(m)) }
+func (m mapping) inside() vector.Endpoint { return vector.Endpoint(m >> 1) }
 
 type portBitmap = [ports / 64]uint64
 
@@ -60,6 +60,7 @@ type portTable struct {
 	taken       [spaces][ports / 64]atomic.Uint64
 	blocksTaken [maxBlocks / 64]atomic.Uint64
 	blocks      [maxBlocks]block
+	several     [spaces][ports]uint16 // the flows of a mapping that has more than one
 }
 
 // address is an address of the pool. One that has left the pool lasts until its subscribers have gone.
@@ -81,6 +82,28 @@ func newAddress(number uint32, blockSize int, pages vector.Pages) (*address, err
 }
 
 func (a *address) mapping(s space, port uint16) mapping { return mapping(a.mappings[s][port].Load()) }
+
+func (a *address) flows(s space, port uint16) int {
+	if m := a.mapping(s, port); m&1 == 0 {
+		return int(min(m, 1))
+	}
+	return int(a.several[s][port])
+}
+
+// setFlows makes or changes a mapping, which has at least one flow.
+func (a *address) setFlows(s space, port uint16, inside vector.Endpoint, flows int) {
+	m := uint64(inside) << 1
+	if flows > 1 {
+		m, a.several[s][port] = m|1, uint16(flows)
+	}
+	a.mappings[s][port].Store(m)
+}
+
+// release frees a port.
+func (a *address) release(s space, port uint16) {
+	a.mappings[s][port].Store(0)
+	unclaim(a.taken[s][:], int(port))
+}
 
 // claim sets a clear bit from low up to high, and returns its number or -1. It starts looking where
 // the hash says, and takes only bits that are allowed in each word and are not barred.

@@ -62,7 +62,10 @@ func (t *translator) portInBlock(owner uint32, s space, hash uint64, inside uint
 
 func (t *translator) record(a *address, n uint16, sub *subscriber) journal.Record {
 	low, high := a.portsOf(n)
-	return journal.Record{Start: a.blocks[n-1].since, Subscriber: sub.inside, Address: a.number, First: uint16(low), Last: uint16(high - 1)}
+	return journal.Record{
+		Start: a.blocks[n-1].since, Subscriber: sub.inside.Address(), Table: sub.inside.VRF(),
+		Address: a.number, First: uint16(low), Last: uint16(high - 1),
+	}
 }
 
 // addBlock gives a subscriber a block, unless there is none or that cannot be logged.

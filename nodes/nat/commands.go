@@ -73,13 +73,13 @@ func changeAddresses(tx *control.Tx, a *command.Args) error {
 			return fmt.Errorf("%v is not in the pool", addr)
 		case a.Has("del"):
 			delete(s.addresses, addr)
-			ip.Claim(tx, 0, addr, -1)
+			s.claim(tx, addr, -1)
 		case s.addresses[addr]:
 		case len(s.addresses) == MaxAddresses:
 			return fmt.Errorf("the pool holds at most %d addresses", MaxAddresses)
 		default:
 			s.addresses[addr] = true
-			ip.Claim(tx, 0, addr, 1)
+			s.claim(tx, addr, 1)
 		}
 	}
 	return nil
@@ -109,9 +109,10 @@ func parseStatic(c *control.Config, a *command.Args) (o outer, local vector.Endp
 	} else {
 		err = missing
 	}
-	if err := errors.Join(err, hostAddress(a.Get("local").Addr())); err != nil {
+	vrf, noTable := ip.ParseTable(c, a.Get("table"))
+	if err := errors.Join(err, noTable, hostAddress(a.Get("local").Addr())); err != nil {
 		return o, 0, err
-	} else if o.addr == a.Get("local").Addr() {
+	} else if o.addr == a.Get("local").Addr() && vrf == 0 {
 		return o, 0, errors.New("the local and the external address are the same")
 	}
 	var ports [2]int
@@ -126,7 +127,7 @@ func parseStatic(c *control.Config, a *command.Args) (o outer, local vector.Endp
 		}
 	}
 	o.port = uint16(ports[1])
-	return o, vector.NewEndpoint(vector.Number4(a.Get("local").Addr()), uint16(ports[0])), nil
+	return o, vector.NewEndpoint(vector.Number4(a.Get("local").Addr()), uint16(ports[0])).In(vrf), nil
 }
 
 func changeStatic(tx *control.Tx, a *command.Args) error {
@@ -151,7 +152,7 @@ func changeStatic(tx *control.Tx, a *command.Args) error {
 		s.statics[o] = local
 	}
 	if o.addr.IsValid() {
-		ip.Claim(tx, 0, o.addr, claims)
+		s.claim(tx, o.addr, claims)
 	}
 	return nil
 }

@@ -2,7 +2,6 @@ package nat
 
 import (
 	"bytes"
-	"cmp"
 
 	"weft/dataplane"
 	"weft/dataplane/control"
@@ -16,15 +15,11 @@ import (
 type gateway struct {
 	*pool
 	running  *control.Running
+	router   *ip.Router
+	outerVRF vector.PerInterface[bool] // it shares its VRF with an outside interface
 	inside   ip.Region
 	mss      vector.PerInterface[uint16] // the most that a SYN may offer, by outside interface
 	hairpins []hairpinned                // by worker
-}
-
-// hairpinned is the time of the last vector that had a hairpin. It fills a cache line.
-type hairpinned struct {
-	at int64
-	_  [56]byte
 }
 
 const straight, badError dataplane.Edge = 1, 2
@@ -56,7 +51,7 @@ func (n *destination) process(b *dataplane.Batch, rows []dataplane.Row) {
 	for len(rows) > 0 {
 		in := b.In[rows[0]]
 		count, _ := vector.Tally(&b.Vector, rows, &b.In, in)
-		if *n.boundary.At(in) != track.Inside {
+		if *n.boundary.At(in) != track.Inside && *n.outerVRF.At(in) {
 			n.translate(b, rows[:count], in)
 		}
 		rows = rows[count:]
@@ -75,6 +70,9 @@ func (n *destination) translate(b *dataplane.Batch, rows []dataplane.Row, in vec
 			n.insides[r] = n.insideOf(id)
 		}
 	}
+	if n.tabled {
+		n.enterVRFs(b, rows)
+	}
 	for _, r := range b.SieveTranslate(rows, vector.Destination, &n.insides, &b.Spare) {
 		switch {
 		case n.insides[r] == 0:
@@ -86,6 +84,15 @@ func (n *destination) translate(b *dataplane.Batch, rows []dataplane.Row, in vec
 		default:
 			b.Translate(r, vector.Destination, n.insides[r])
 			clampMSS(b, r, *n.mss.At(in))
+		}
+	}
+}
+
+// enterVRFs has the rows that are to be translated routed in the VRF of their inside host.
+func (n *destination) enterVRFs(b *dataplane.Batch, rows []dataplane.Row) {
+	for _, r := range rows {
+		if inside := n.insides[r]; inside != 0 {
+			b.VRF[r], n.insides[r] = inside.VRF(), inside.In(0)
 		}
 	}
 }
@@ -122,34 +129,3 @@ func (e *externalAddress) locate(b *dataplane.Batch, r dataplane.Row) (vector.En
 	}
 	return 0, newMappingID(e.slot, s, port)
 }
-
-func (g *gateway) hairpinSpec() dataplane.Spec {
-	return dataplane.Spec{
-		Name:  "nat44-hairpin",
-		Help:  "Has packets from inside for a mapped outside endpoint judged as leaving by the outside.",
-		Edges: []dataplane.Target{dataplane.Along(ip.V4.Delivered(), ip.RankHairpin)},
-		New: dataplane.Stateless(func(b *dataplane.Batch, rows []dataplane.Row) {
-			for _, r := range rows {
-				// Of the router's own packets, only its answers to those that have come this way.
-				own := b.In[r] == vector.Local && (b.Proto[r] == vector.ProtoTCP || isError(b, r))
-				if !own && *g.boundary.At(b.In[r]) != track.Inside || g.hairpin == anyUplink {
-					continue
-				}
-				e := g.find(b.IP4(r).Address(vector.Destination))
-				if e == nil {
-					continue
-				}
-				inside, id := e.locate(b, r)
-				if id != 0 {
-					inside = g.insideOf(id)
-				}
-				if inside != 0 && inside.Address() != e.number {
-					b.Out[r], b.Hop[r], g.hairpins[b.Worker()].at = cmp.Or(e.uplink, g.hairpin), hairpinHop, b.Now
-				}
-			}
-		}),
-	}
-}
-
-// hairpinHop is the hop of no other packet that is being forwarded.
-const hairpinHop = uint32(ip.Claimed)

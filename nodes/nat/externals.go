@@ -25,22 +25,31 @@ type externalAddress struct {
 	dynamic bool
 	ports   *address // if it is dynamic
 	slot    uint16
+	own     vector.Endpoint // the address itself, in the VRF of its uplink
 
-	host     uint32    // the inside host that has all of it, or 0
-	forwards []forward // in order of key
+	host     vector.Endpoint // the inside host that has all of it, or 0
+	forwards []forward       // in order of key
 	barred   [spaces]*portBitmap
 	served   *atomic.Pointer[served] // if it is dynamic, and a paired interface has it
 }
 
 // forward is a static mapping, one way.
 type forward struct {
-	key uint64 // an endpoint above a protocol
+	key forwardKey
 	to  vector.Endpoint
 }
 
-func keyOf(e vector.Endpoint, proto uint8) uint64 { return uint64(e)<<8 | uint64(proto) }
+type forwardKey struct {
+	end   vector.Endpoint
+	proto uint8 // 0 for a whole address
+}
 
-func compareKey(f forward, key uint64) int { return cmp.Compare(f.key, key) }
+func compareKey(f forward, key forwardKey) int {
+	if f.key.end != key.end {
+		return cmp.Compare(f.key.end, key.end)
+	}
+	return cmp.Compare(f.key.proto, key.proto)
+}
 
 // externals is all outside addresses and static mappings.
 type externals struct {
@@ -60,14 +69,14 @@ func (x *externals) find(number uint32) *externalAddress {
 // static returns the inside endpoint that a static mapping gives a port, or 0.
 func (e *externalAddress) static(port uint16, proto uint8) vector.Endpoint {
 	if len(e.forwards) > 0 {
-		if i, found := slices.BinarySearchFunc(e.forwards, keyOf(vector.NewEndpoint(e.number, port), proto), compareKey); found {
+		if i, found := slices.BinarySearchFunc(e.forwards, forwardKey{vector.NewEndpoint(e.number, port), proto}, compareKey); found {
 			return e.forwards[i].to
 		}
 	}
 	if e.host == 0 {
 		return 0
 	}
-	return vector.NewEndpoint(e.host, port)
+	return e.host | vector.Endpoint(port)
 }
 
 // staticInside is like [externalAddress.static], for any endpoint.
@@ -80,12 +89,12 @@ func (x *externals) staticInside(outside vector.Endpoint, proto uint8) vector.En
 
 // staticOutside returns the endpoint that a static mapping gives what leaves by an interface, or 0.
 func (x *externals) staticOutside(inside vector.Endpoint, proto uint8, out vector.Interface) vector.Endpoint {
-	for _, key := range [...]uint64{keyOf(inside, proto), keyOf(vector.NewEndpoint(inside.Address(), 0), 0)} {
+	for _, key := range [...]forwardKey{{inside, proto}, {inside.Host(), 0}} {
 		for i, _ := slices.BinarySearchFunc(x.fromLocal, key, compareKey); i < len(x.fromLocal) && x.fromLocal[i].key == key; i++ {
 			to := x.fromLocal[i].to
 			if uplink := x.find(to.Address()).uplink; uplink != anyUplink && uplink != out {
 				continue
-			} else if uint8(key) == 0 {
+			} else if key.proto == 0 {
 				return to | vector.Endpoint(inside.Port())
 			}
 			return to
@@ -131,7 +140,7 @@ func (p *pool) listExternals(c *control.Config) error {
 	editor := prefix.New()
 	for _, addr := range slices.SortedFunc(maps.Keys(all), netip.Addr.Compare) {
 		e := all[addr]
-		e.dynamic = e.dynamic && e.host == 0
+		e.dynamic, e.own = e.dynamic && e.host == 0, vector.NewEndpoint(e.number, 0).In(ip.VRFOf(c, cmp.Or(e.uplink, p.hairpin)))
 		slices.SortFunc(e.forwards, func(a, b forward) int { return compareKey(a, b.key) })
 		p.list = append(p.list, *e)
 		editor.Paint(netip.PrefixFrom(addr, 32), uint32(len(p.list)))
@@ -141,35 +150,14 @@ func (p *pool) listExternals(c *control.Config) error {
 	return nil
 }
 
-// checkNeighbors refuses an outside address that would take the packets of an inside host or of a gateway.
-// What is learned from the kernel is not ours to refuse.
-func (p *pool) checkNeighbors(router *ip.Router, host *Host) error {
-	for _, hop := range router.Hops {
-		if hop.Gateway.Is4() && p.find(vector.Number4(hop.Gateway)) != nil && !host.Paired[hop.Interface] && !p.paired[hop.Gateway] {
-			return fmt.Errorf("%v is a route's gateway, and cannot be an outside address of the NAT", hop.Gateway)
-		}
-	}
-	for i, realm := range p.settings.realms {
-		for _, network := range router.Addresses(i) {
-			within := func(e externalAddress) bool {
-				return network.Contains(vector.Addr4(e.number)) && !p.paired[vector.Addr4(e.number)]
-			}
-			if at := slices.IndexFunc(p.list, within); at >= 0 && realm == track.Inside && !host.Paired[i] {
-				return fmt.Errorf("%v is in the inside network %v, and cannot be an outside address of the NAT", vector.Addr4(p.list[at].number), network.Masked())
-			}
-		}
-	}
-	return nil
-}
-
 func (x *externals) addStatic(e *externalAddress, o outer, local vector.Endpoint) {
 	outside := vector.NewEndpoint(e.number, o.port)
-	x.fromLocal = append(x.fromLocal, forward{keyOf(local, o.proto), outside})
+	x.fromLocal = append(x.fromLocal, forward{forwardKey{local, o.proto}, outside})
 	if o.proto == 0 {
-		e.host = local.Address()
+		e.host = local
 		return
 	}
-	e.forwards = append(e.forwards, forward{keyOf(outside, o.proto), local})
+	e.forwards = append(e.forwards, forward{forwardKey{outside, o.proto}, local})
 	if barred := &e.barred[spaceOf(o.proto)]; e.dynamic && o.port >= firstPort {
 		if *barred == nil {
 			*barred = new(portBitmap)

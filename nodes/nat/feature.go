@@ -16,11 +16,13 @@ import (
 	"weft/nodes/iface"
 	"weft/nodes/ip"
 	"weft/nodes/track"
+	"weft/vector"
 )
 
 const (
 	verb     = "nat44 (add | del) "
 	external = "external (<external:address> | <interface>)"
+	inTable  = "[table <table:number>]"
 )
 
 // Feature returns the feature. It must be listed after routing, and before the firewall.
@@ -38,11 +40,11 @@ func Feature() control.Feature {
 		Help:   "Add an address, a prefix or a range to the pool, or take it out and end its flows.",
 		Change: changeAddresses,
 	}, {
-		Syntax: verb + "static mapping (tcp | udp) local <local:address> <local-port:number> " + external + " <external-port:number> [del]",
-		Help:   "Forward a port. If there are any firewall rules, one of them must admit what comes in.",
+		Syntax: verb + "static mapping (tcp | udp) local <local:address> <local-port:number> " + external + " <external-port:number> " + inTable + " [del]",
+		Help:   "Forward a port to a host in a table, by default 0. If there are any firewall rules, one of them must admit what comes in.",
 		Change: changeStatic,
 	}, {
-		Syntax: verb + "static mapping local <local:address> " + external + " [del]",
+		Syntax: verb + "static mapping local <local:address> " + external + " " + inTable + " [del]",
 		Help:   "Give an inside host an outside address of its own, for every protocol.",
 		Change: changeStatic,
 	}}
@@ -54,7 +56,7 @@ func Feature() control.Feature {
 		Help:   "List the pool, and how much of each address is in use.",
 		Run:    showAddresses,
 	}, control.Command{
-		Syntax: "show nat44 subscribers [<prefix>]",
+		Syntax: "show nat44 subscribers [<prefix>] " + inTable,
 		Help:   "List the inside hosts that have ports, with their outside address and their blocks.",
 		Run:    showSubscribers,
 	}, control.Command{
@@ -77,10 +79,18 @@ func build(b *control.Build) error {
 	demand := track.Need(b)
 	demand.Boundary, demand.Flows = &p.boundary, s.sessions
 
-	g := &gateway{pool: p, running: b.Running, inside: p.boundary.Region(ip.Running(b.Running))}
+	g := &gateway{pool: p, running: b.Running, router: ip.Running(b.Running), inside: p.boundary.Region(ip.Running(b.Running))}
 	g.hairpins = make([]hairpinned, b.Engine.Workers())
+	var leaking []vector.Interface
 	for _, link := range iface.Running(b.Running).All {
-		*g.mss.At(link.ID) = s.largestSegment(link)
+		*g.mss.At(link.ID), *g.outerVRF.At(link.ID) = s.largestSegment(link), s.isOuter(g.router.VRF(link.ID))
+		if s.realms[link.ID] == track.Inside && (len(s.outer) > 1 || !*g.outerVRF.At(link.ID)) {
+			leaking = append(leaking, link.ID)
+		}
+	}
+	if len(leaking) > 0 {
+		b.Graph.Add(g.leakedHairpinSpec())
+		b.Graph.JoinFor(ip.V4.Forwarded(), ip.RankHairpin, "nat44-hairpin-leaked", leaking)
 	}
 	demand.MSS = &g.mss
 	b.Graph.Add(g.destinationSpec())

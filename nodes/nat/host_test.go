@@ -2,6 +2,7 @@ package nat_test
 
 import (
 	"fmt"
+	"log/slog"
 	"net/netip"
 	"slices"
 	"sync"
@@ -10,6 +11,7 @@ import (
 
 	"weft/dataplane"
 	"weft/dataplane/control"
+	"weft/dataplane/state"
 	"weft/nodes/iface"
 	"weft/nodes/ip"
 	"weft/nodes/nat"
@@ -173,5 +175,29 @@ func TestTheNATFollowsAPairedAddress(t *testing.T) {
 		b.Run("set interface ip address wan " + addresses[0] + "/24")
 		equal(t, "the outside address", b.out(udp(host, far)).from().Addr().String(), addresses[0])
 		b.wantEnds(b.in(syn(far, addresses[0]+":8080")), far, "10.0.0.80:80")
+	}
+}
+
+func TestTheHostsFlowsOutlastARestart(t *testing.T) {
+	dir, err := state.OpenDir(t.TempDir(), slog.New(slog.DiscardHandler))
+	equal(t, "opening", err, nil)
+	defer dir.Close()
+	b, sent := new(kernel).start(t, "", 2), map[string]seen{}
+	for _, s := range b.passAll("lan", "wan", fromPorts(0, 2000, 10)...) {
+		for _, own := range []string{s.from().String(), fmt.Sprint(wan, ":", s.from().Port()^2)} {
+			sent[own] = b.fromHost(udp(own, far))
+		}
+	}
+	saver := dir.NewSaver(b.System, b.Now().UnixNano)
+	defer saver.Close()
+	equal(t, "saving", saver.Finish(), nil)
+
+	b = new(kernel).start(t, "", 3)
+	saved, err := dir.Load(b.Language().Features())
+	equal(t, "loading", err, nil)
+	equal(t, "restoring", saved.Restore(b.System, b.Now().UnixNano()), nil)
+	equal(t, "ports in use", b.portsInUse(), 30)
+	for own, s := range sent {
+		b.wantEnds(b.toHost(s.back().UDP(nil)), far, own)
 	}
 }

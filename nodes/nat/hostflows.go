@@ -12,13 +12,13 @@ import (
 // subscriber, so any worker can make it, and it counts towards no quota or limit.
 
 // hostOwner is, with the slot added, the Owner of such a flow.
-const hostOwner = 1 << 31
+const hostOwner = conntrack.HostOwner
 
 // bindHost is [translator.Bind] for a packet of the router's own.
 func (t *translator) bindHost(b *dataplane.Batch, r dataplane.Row, id conntrack.ID) (why ip.Refusal, ok bool) {
 	own, s := t.tracker.Endpoint(r, vector.Source), spaceOf(b.Proto[r])
 	e, port := t.find(own.Address()), int(own.Port())
-	if e == nil || e.served == nil || s == spaces || b.Out[r] == vector.Local {
+	if e == nil || e.served == nil || own.Host() != e.own || s == spaces || b.Out[r] == vector.Local {
 		return 0, true
 	}
 	holder := e.ports.mapping(s, own.Port()).inside()
@@ -39,7 +39,7 @@ func (t *translator) bindHost(b *dataplane.Batch, r dataplane.Row, id conntrack.
 
 // mapHost fills in a port that has been claimed.
 func (e *externalAddress) mapHost(b *conntrack.Binding) {
-	e.ports.mappings[spaceOf(b.Proto)][b.Outside.Port()].Store(uint64(b.Inside)<<16 | 1)
+	e.ports.setFlows(spaceOf(b.Proto), b.Outside.Port(), b.Inside, 1)
 	e.ports.hostFlows.Add(1)
 	b.Owner = hostOwner + uint32(e.slot)
 }
@@ -55,15 +55,14 @@ func (t *translator) rebindHost(b *conntrack.Binding) bool {
 
 // leavesToHost reports whether a flow of the host's may have its outside port.
 func (e *externalAddress) leavesToHost(b *conntrack.Binding) bool {
-	if b.Inside == b.Outside {
+	if b.Inside.Port() == b.Outside.Port() {
 		return e.static(b.Outside.Port(), b.Proto) == 0
 	}
 	return !e.spokenFor(b.Outside.Port(), spaceOf(b.Proto))
 }
 
 func (t *translator) unbindHost(b conntrack.Binding) {
-	a, s := t.slots[b.Owner-hostOwner].address, spaceOf(b.Proto)
-	a.mappings[s][b.Outside.Port()].Store(0)
-	unclaim(a.taken[s][:], int(b.Outside.Port()))
+	a := t.slots[b.Owner-hostOwner].address
+	a.release(spaceOf(b.Proto), b.Outside.Port())
 	a.hostFlows.Add(-1)
 }

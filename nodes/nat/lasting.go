@@ -7,6 +7,7 @@ import (
 	"weft/dataplane"
 	"weft/dataplane/control"
 	"weft/nodes/track"
+	"weft/vector"
 	"weft/vector/record"
 )
 
@@ -14,7 +15,7 @@ import (
 // subscriber with all of them.
 
 func lastingBlocks() control.Lasting {
-	return control.Lasting{Name: "port blocks", Version: 1, Import: importBlocks, Table: func(w *dataplane.Worker) control.LastingTable {
+	return control.Lasting{Name: "port blocks", Version: 2, Import: importBlocks, Table: func(w *dataplane.Worker) control.LastingTable {
 		t, ok := dataplane.Kept[*translator](w, translatorName)
 		if !ok {
 			return nil
@@ -40,7 +41,8 @@ func (t *savedBlocks) AppendRecord(b []byte, id uint32) []byte {
 		return b
 	}
 	a := t.slots[sub.slot].address
-	b = be.AppendUint16(be.AppendUint32(be.AppendUint32(b, sub.inside), a.number), uint16(a.blockSize))
+	b = be.AppendUint32(be.AppendUint16(b, uint16(sub.inside.VRF())), sub.inside.Address())
+	b = be.AppendUint16(be.AppendUint32(b, a.number), uint16(a.blockSize))
 	for n := sub.newest; n != 0; n = a.blocks[n-1].next {
 		k, rested := &a.blocks[n-1], int64(0)
 		if k.used == [spaces]uint16{} {
@@ -79,10 +81,14 @@ func importBlocks(running *control.Running, e *dataplane.Engine, seed [32]byte) 
 
 func (m *blockImporter) Add(r *control.SavedRecord) (ref uint64, ok bool) {
 	fields := record.NewReader(r.Data)
-	inside, outside, size := fields.Uint32(), fields.Uint32(), int(fields.Uint16())
+	var vrf vector.VRF
+	if r.Version > 1 {
+		vrf = vector.VRF(fields.Uint16())
+	}
+	inside, outside, size := vector.NewEndpoint(fields.Uint32(), 0).In(vrf), fields.Uint32(), int(fields.Uint16())
 	t := m.translators[m.steering.Subscriber(inside)]
 	e := t.find(outside)
-	if inside == 0 || e == nil || !e.dynamic || e.ports.blockSize != size || !m.readBlocks(&fields, r, size) {
+	if inside == 0 || !t.hasVRF(vrf) || e == nil || !e.dynamic || e.ports.blockSize != size || !m.readBlocks(&fields, r, size) {
 		return 0, false
 	}
 	owner := t.findSubscriber(inside, func(slot uint16) bool { return slot == e.slot })

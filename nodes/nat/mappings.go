@@ -84,8 +84,7 @@ func (t *translator) newMapping(inside vector.Endpoint, s space, owner uint32, n
 func (t *translator) deleteMapping(inside vector.Endpoint, id mappingID, sub *subscriber, second int64) {
 	a := t.slots[id.slot()].address
 	t.byEnd.Delete(t.byEnd.Home(t.hash(inside, id.space())), uint32(id))
-	a.mappings[id.space()][id.port()].Store(0)
-	unclaim(a.taken[id.space()][:], int(id.port()))
+	a.release(id.space(), id.port())
 	if sub.ports[id.space()]--; a.blockSize > 0 {
 		t.leaveBlock(id, second)
 	}

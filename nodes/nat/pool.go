@@ -21,13 +21,16 @@ import (
 // maxSlots leaves room for the addresses that have left the pool, and fits a mapping's number.
 const maxSlots = 1 << 14
 
-// pool is the NAT of a running configuration. It is replaced only if that, or the address of an
-// uplink, changes.
+// pool is the NAT of a running configuration. It is replaced only if that changes, or the
+// addresses or the VRFs.
 type pool struct {
 	externals
 	settings  *Settings
 	addressOf map[vector.Interface]netip.Addr // of each interface that has an IPv4 address
 	boundary  track.Boundary
+	vrfs      []vector.VRF
+	vrfOf     map[vector.Interface]vector.VRF // for inside and outside interfaces
+	tabled    bool                            // there are VRFs, or there have been and a mapping may still name one
 
 	paired        map[netip.Addr]bool // the IPv4 addresses of paired interfaces
 	takings       atomic.Uint32       // counts the changes to the ports that the host has taken
@@ -66,7 +69,11 @@ func newPool(b *control.Build, s *Settings, host *Host) (*pool, error) {
 	}
 	p := &pool{settings: s, addressOf: firstAddresses(ip.Running(b.Running)), sessions: previous.sessions, journal: previous.journal}
 	p.paired = pairedAddresses(ip.Running(b.Running), host)
-	if s == previous.settings && maps.Equal(p.addressOf, previous.addressOf) && maps.Equal(p.paired, previous.paired) {
+	p.vrfs, p.vrfOf = ip.VRFs(b.Config), map[vector.Interface]vector.VRF{}
+	for i := range s.realms {
+		p.vrfOf[i] = ip.VRFOf(b.Config, i)
+	}
+	if p.tabled = previous.tabled || len(p.vrfs) > 1; p.sameAs(previous) {
 		return previous, nil
 	}
 	b.OnCommit(previous.retire)
@@ -80,6 +87,16 @@ func newPool(b *control.Build, s *Settings, host *Host) (*pool, error) {
 	}
 	p.followHost(b, host, previous)
 	return p, cmp.Or(p.fillSlots(b, previous.slots), p.openJournal(b))
+}
+
+func (p *pool) sameAs(other *pool) bool {
+	return p.settings == other.settings && maps.Equal(p.addressOf, other.addressOf) && maps.Equal(p.paired, other.paired) &&
+		slices.Equal(p.vrfs, other.vrfs) && maps.Equal(p.vrfOf, other.vrfOf)
+}
+
+func (p *pool) hasVRF(vrf vector.VRF) bool {
+	_, found := slices.BinarySearch(p.vrfs, vrf)
+	return found
 }
 
 func pairedAddresses(router *ip.Router, host *Host) map[netip.Addr]bool {

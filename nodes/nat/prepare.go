@@ -15,7 +15,7 @@ func (t *translator) Prepare(b *dataplane.Batch, rows []dataplane.Row) {
 	for i, r := range rows {
 		inside := t.tracker.Endpoint(r, vector.Source)
 		hashes[i] = t.hash(inside, spaceOf(b.Proto[r]))
-		home := t.byAddress.Home(t.subscriberHash(inside.Address()))
+		home := t.byAddress.Home(t.subscriberHash(inside))
 		lines[i], owners[i], tags[i] = t.byEnd.Home(hashes[i]).Bucket, home.Bucket, home.Tag
 	}
 	vector.Prefetch(t.byAddress.Items, owners[:len(rows)])

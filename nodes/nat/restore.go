@@ -3,6 +3,7 @@ package nat
 import (
 	"weft/conntrack"
 	"weft/dataplane"
+	"weft/vector"
 )
 
 // unannounced is the queuedAt of a restored block until the journal has heard of it. It keeps the
@@ -11,7 +12,7 @@ const unannounced = -1
 
 // Rebind implements [track.Rebinder].
 func (t *translator) Rebind(b *conntrack.Binding) bool {
-	if b.OfHost() {
+	if b.Owner == hostOwner {
 		return t.rebindHost(b)
 	}
 	static := t.staticInside(b.Outside, b.Proto)
@@ -24,7 +25,7 @@ func (t *translator) Rebind(b *conntrack.Binding) bool {
 
 // remap adds a saved flow to its dynamic mapping, which the first of them makes.
 func (t *translator) remap(b *conntrack.Binding) bool {
-	e, s, inside := t.find(b.Outside.Address()), spaceOf(b.Proto), b.Inside.Address()
+	e, s, inside := t.find(b.Outside.Address()), spaceOf(b.Proto), b.Inside.Host()
 	if e == nil || !e.dynamic || s == spaces || b.Outside.Port() < firstPort || inside == 0 || e.spokenFor(b.Outside.Port(), s) {
 		return false
 	}
@@ -64,7 +65,7 @@ func (t *translator) retakePort(owner uint32, id mappingID, b *conntrack.Binding
 }
 
 // readmit makes a subscriber on a given slot, or returns 0.
-func (t *translator) readmit(inside uint32, slot uint16) uint32 {
+func (t *translator) readmit(inside vector.Endpoint, slot uint16) uint32 {
 	id := t.all.Take()
 	if id != 0 {
 		*t.subscriber(id) = subscriber{inside: inside, slot: slot}

@@ -42,7 +42,8 @@ type Settings struct {
 	realms     map[vector.Interface]track.Realm
 	addresses  map[netip.Addr]bool
 	masquerade map[vector.Interface]bool
-	statics    map[outer]vector.Endpoint
+	statics    map[outer]vector.Endpoint // each with its VRF
+	outer      []vector.VRF              // those in which the addresses are claimed
 
 	sessions             int
 	blockSize            int
@@ -53,7 +54,7 @@ type Settings struct {
 func newSettings() *Settings {
 	return &Settings{
 		realms: map[vector.Interface]track.Realm{}, addresses: map[netip.Addr]bool{},
-		masquerade: map[vector.Interface]bool{}, statics: map[outer]vector.Endpoint{},
+		masquerade: map[vector.Interface]bool{}, statics: map[outer]vector.Endpoint{}, outer: []vector.VRF{0},
 	}
 }
 
@@ -112,10 +113,24 @@ func describeStatic(c *control.Config, o outer, local vector.Endpoint) string {
 	if o.addr.IsValid() {
 		external = o.addr.String()
 	}
-	if o.proto == 0 {
-		return fmt.Sprint("local ", local.AddrPort().Addr(), " external ", external)
+	table := ""
+	if local.VRF() != 0 {
+		table = fmt.Sprint(" table ", local.VRF())
 	}
-	return fmt.Sprintf("%s local %v %d external %s %d", ip.ProtocolName(o.proto), local.AddrPort().Addr(), local.Port(), external, o.port)
+	if o.proto == 0 {
+		return fmt.Sprint("local ", local.AddrPort().Addr(), " external ", external, table)
+	}
+	return fmt.Sprintf("%s local %v %d external %s %d%s", ip.ProtocolName(o.proto), local.AddrPort().Addr(), local.Port(), external, o.port, table)
+}
+
+// NeedsVRF implements [ip.VRFUser].
+func (s *Settings) NeedsVRF(vrf vector.VRF) error {
+	for _, local := range s.statics {
+		if local.VRF() == vrf {
+			return fmt.Errorf("a static mapping of the NAT leads to table %d", vrf)
+		}
+	}
+	return nil
 }
 
 // ForgetInterface implements [iface.User].

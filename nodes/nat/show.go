@@ -67,6 +67,7 @@ func showAddresses(c *control.Call, _ *command.Args) (command.Result, error) {
 
 type subscriberRow struct {
 	Subscriber netip.Addr `json:"subscriber"`
+	Table      vector.VRF `json:"table"`
 	Address    netip.Addr `json:"address"`
 	Flows      uint32     `json:"flows"`
 	TCP        uint16     `json:"tcp_ports"`
@@ -81,6 +82,14 @@ func showSubscribers(c *control.Call, a *command.Args) (command.Result, error) {
 	if given := a.Get("prefix"); given != nil {
 		wanted = given.Prefix
 	}
+	vrf, err := ip.ParseTable(c.Config, a.Get("table"))
+	if err != nil {
+		return command.Result{}, err
+	}
+	anyVRF := a.Get("table") == nil
+	listed := func(host vector.Endpoint) bool {
+		return host != 0 && wanted.Contains(host.AddrPort().Addr()) && (anyVRF || host.VRF() == vrf)
+	}
 	var rows []subscriberRow
 	// The worker only copies, into room that is there already.
 	found, blocks := make([]subscriber, 0, perVisit), make([][2]int, 0, perVisit+maxBlocks)
@@ -90,7 +99,7 @@ func showSubscribers(c *control.Call, a *command.Args) (command.Result, error) {
 			found, blocks, outside, more = found[:0], blocks[:0], outside[:0], false
 			visit(c, worker, func(t *translator) {
 				for last := min(id+perVisit-1, t.all.Highest()); id <= last && len(blocks) < perVisit; id++ {
-					if sub := t.subscriber(id); sub.inside != 0 && wanted.Contains(vector.Addr4(sub.inside)) {
+					if sub := t.subscriber(id); listed(sub.inside) {
 						from := t.slots[sub.slot].address
 						found, outside = append(found, *sub), append(outside, from.number)
 						for n := sub.newest; n != 0; n = from.blocks[n-1].next {
@@ -103,7 +112,10 @@ func showSubscribers(c *control.Call, a *command.Args) (command.Result, error) {
 			})
 			rest := blocks
 			for i, sub := range found {
-				row := subscriberRow{vector.Addr4(sub.inside), vector.Addr4(outside[i]), sub.flows, sub.ports[tcpSpace], sub.ports[udpSpace], sub.ports[icmpSpace], []string{}}
+				row := subscriberRow{
+					sub.inside.AddrPort().Addr(), sub.inside.VRF(), vector.Addr4(outside[i]),
+					sub.flows, sub.ports[tcpSpace], sub.ports[udpSpace], sub.ports[icmpSpace], []string{},
+				}
 				for _, ends := range rest[:sub.blocks] {
 					row.Blocks = append(row.Blocks, command.FormatPorts(uint16(ends[0]), uint16(ends[1])))
 				}
@@ -111,12 +123,15 @@ func showSubscribers(c *control.Call, a *command.Args) (command.Result, error) {
 			}
 		}
 	}
-	slices.SortFunc(rows, func(a, b subscriberRow) int { return a.Subscriber.Compare(b.Subscriber) })
+	slices.SortFunc(rows, func(a, b subscriberRow) int {
+		return cmp.Or(cmp.Compare(a.Table, b.Table), a.Subscriber.Compare(b.Subscriber))
+	})
 	return command.Table(slices.Values(rows)), nil
 }
 
 type ownerRow struct {
 	Subscriber netip.Addr `json:"subscriber"`
+	Table      vector.VRF `json:"table"`
 	By         string     `json:"by"`
 	Ports      string     `json:"ports"`
 	Start      string     `json:"start"`
@@ -162,7 +177,7 @@ func presentOwners(c *control.Call, outside vector.Endpoint) (rows []ownerRow) {
 		}
 		if inside != 0 {
 			rows = append(rows, ownerRow{
-				Subscriber: inside.AddrPort().Addr(), By: by + ip.ProtocolName(s.proto()) + " mapping",
+				Subscriber: inside.AddrPort().Addr(), Table: inside.VRF(), By: by + ip.ProtocolName(s.proto()) + " mapping",
 				Ports: fmt.Sprint(outside.Port()), Note: fmt.Sprint("inside port ", inside.Port()),
 			})
 		}
@@ -189,7 +204,7 @@ func pastOwner(c *control.Call, outside vector.Endpoint, at time.Time) ([]ownerR
 	if entry == nil {
 		return nil, err
 	}
-	row := ownerRow{Subscriber: entry.Subscriber, By: "port block", Ports: command.FormatPorts(entry.First, entry.Last), Start: journal.Format(entry.Start)}
+	row := ownerRow{Subscriber: entry.Subscriber, Table: entry.Table, By: "port block", Ports: command.FormatPorts(entry.First, entry.Last), Start: journal.Format(entry.Start)}
 	if entry.End != nil {
 		row.End = journal.Format(*entry.End)
 	}

@@ -26,7 +26,7 @@ func (g *gateway) sourceSpec() dataplane.Spec {
 		Help: "Gives packets their flow's outside endpoint, and lets no inside address out.",
 		Edges: []dataplane.Target{
 			onward:        dataplane.Along(ip.V4.Forwarded(), ip.RankSourceNAT),
-			backIn:        dataplane.Queued(dataplane.Along(ip.V4.Received(), ip.RankVerifyChecksum)),
+			backIn:        dataplane.Queued(dataplane.Along(ip.V4.Received(), ip.RankReversePath)),
 			untranslated:  dataplane.Drop("has no flow to be translated by"),
 			insideAddress: dataplane.Drop("would take an inside address out"),
 			unfitError:    dataplane.Drop(unfitReason),
@@ -89,7 +89,7 @@ func (n *source) process(b *dataplane.Batch, rows []dataplane.Row) {
 	}
 	for _, r := range rows {
 		if b.Hop[r] == hairpinHop && b.Next[r] == onward {
-			b.In[r], b.Flags[r] = b.Out[r], b.Flags[r]&^vector.Translated
+			b.In[r], b.VRF[r], b.Flags[r] = b.Out[r], n.router.VRF(b.Out[r]), b.Flags[r]&^vector.Translated
 			b.Hand(r, backIn, b.Worker())
 		}
 	}

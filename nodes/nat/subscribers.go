@@ -14,7 +14,7 @@ const maxSubscribers = 1 << 20
 
 // subscriber is an inside host, paired with one outside address (RFC 4787 REQ-2).
 type subscriber struct {
-	inside uint32 // 0 in a free entry
+	inside vector.Endpoint // its address and VRF; 0 in a free entry
 	flows  uint32
 	ports  [spaces]uint16
 	slot   uint16
@@ -41,13 +41,13 @@ func (s *subscribers) free() {
 
 func (s *subscribers) subscriber(id uint32) *subscriber { return s.all.At(id) }
 
-func (t *translator) subscriberHash(inside uint32) uint64 {
-	return t.hasher.Pair(uint64(inside), uint64(spaces))
+func (t *translator) subscriberHash(inside vector.Endpoint) uint64 {
+	return t.hasher.Pair(uint64(inside>>16), uint64(spaces))
 }
 
 // findSubscriber returns 0 if the host has none with a wanted slot. It has one for each uplink that
 // it uses, and may have another on an address that has left the pool.
-func (t *translator) findSubscriber(inside uint32, wanted func(slot uint16) bool) uint32 {
+func (t *translator) findSubscriber(inside vector.Endpoint, wanted func(slot uint16) bool) uint32 {
 	for id := range t.byAddress.Candidates(t.byAddress.Home(t.subscriberHash(inside))) {
 		if sub := t.subscriber(id); sub.inside == inside && wanted(sub.slot) {
 			return id
@@ -63,7 +63,7 @@ func (t *translator) enrol(b *conntrack.Binding, slots []uint16, now int64) (why
 	if len(slots) == 0 || t.all.Room() == 0 {
 		return ip.NoTranslation, false
 	}
-	hash := t.subscriberHash(b.Inside.Address())
+	hash := t.subscriberHash(b.Inside)
 	first := int(vector.Scale(hash<<24, uint32(len(slots))))
 	load := func(i int) int32 { return t.slots[slots[i%len(slots)]].subscribers.Load() }
 	best := first
@@ -75,7 +75,7 @@ func (t *translator) enrol(b *conntrack.Binding, slots []uint16, now int64) (why
 	id := t.all.Take()
 	for i := range min(len(slots), tried) {
 		slot := slots[(best+i)%len(slots)]
-		*t.subscriber(id) = subscriber{inside: b.Inside.Address(), slot: slot}
+		*t.subscriber(id) = subscriber{inside: b.Inside.Host(), slot: slot}
 		if why, ok = t.mapFor(b, id, now); ok || t.subscriber(id).blocks > 0 {
 			t.slots[slot].subscribers.Add(1)
 			t.byAddress.Add(t.byAddress.Home(hash), id)

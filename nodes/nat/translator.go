@@ -40,9 +40,9 @@ func (t *translator) Bind(b *dataplane.Batch, r dataplane.Row, id conntrack.ID) 
 		return t.bindHost(b, r, id)
 	case !inbound && !t.boundary.Leaves(conntrack.Path{In: b.In[r], Out: b.Out[r]}):
 		return 0, true
-	case inbound && t.tracker.Endpoint(r, vector.Destination).Address() == outside.Address():
+	case inbound && b.Out[r] == vector.Local && t.tracker.Endpoint(r, vector.Destination).Address() == outside.Address():
 		// It is for a port that a flow of the host's has: its own, or one that only that flow may use.
-		return ip.NoTranslation, t.tracker.Endpoint(r, vector.Destination) == outside
+		return ip.NoTranslation, t.tracker.Endpoint(r, vector.Destination).Port() == outside.Port()
 	}
 	if t.atSessionLimit() && !t.tracker.Table.Evict(true) {
 		return ip.NoTranslation, false
@@ -69,7 +69,7 @@ func (t *translator) bindInbound(b *conntrack.Binding) (why ip.Refusal, ok bool)
 	// The mapping that let it in may have gone since.
 	if e := t.find(b.Outside.Address()); e != nil && e.dynamic && spaceOf(b.Proto) < spaces {
 		wanted := newMappingID(e.slot, spaceOf(b.Proto), b.Outside.Port())
-		if owner := t.findSubscriber(b.Inside.Address(), func(slot uint16) bool { return slot == e.slot }); owner != 0 {
+		if owner := t.findSubscriber(b.Inside.Host(), func(slot uint16) bool { return slot == e.slot }); owner != 0 {
 			if t.findMapping(b.Inside, wanted.space(), e.slot) == wanted {
 				return t.addFlow(b, owner, wanted)
 			}
@@ -89,7 +89,7 @@ func (t *translator) bindOutbound(b *conntrack.Binding, out vector.Interface, no
 		return ip.UnknownProtocol, false
 	}
 	// A subscriber keeps its one outside address even when that has no port left (RFC 7857 §4).
-	if owner := t.findSubscriber(b.Inside.Address(), func(slot uint16) bool { return t.slots[slot].serves(out) }); owner != 0 {
+	if owner := t.findSubscriber(b.Inside.Host(), func(slot uint16) bool { return t.slots[slot].serves(out) }); owner != 0 {
 		return t.mapFor(b, owner, now)
 	}
 	return t.enrol(b, *t.choices.At(out), now)
@@ -113,11 +113,11 @@ func (t *translator) addFlow(b *conntrack.Binding, owner uint32, id mappingID) (
 	if int(sub.flows) >= t.flowQuota {
 		return ip.OverQuota, false
 	}
-	flows := a.mapping(id.space(), id.port()).flows()
+	flows := a.flows(id.space(), id.port())
 	if flows == maxMappingFlows {
 		return ip.NoTranslation, false
 	}
-	a.mappings[id.space()][id.port()].Store(uint64(b.Inside)<<16 | uint64(flows+1))
+	a.setFlows(id.space(), id.port(), b.Inside, flows+1)
 	sub.flows++
 	b.Outside, b.Owner = vector.NewEndpoint(a.number, id.port()), owner
 	return 0, true
@@ -133,9 +133,10 @@ func (t *translator) Unbound(b conntrack.Binding, second int64) {
 	}
 	sub := t.subscriber(b.Owner)
 	id := newMappingID(sub.slot, spaceOf(b.Proto), b.Outside.Port())
-	entry := &t.slots[sub.slot].mappings[id.space()][id.port()]
-	if sub.flows--; mapping(entry.Load()).flows() > 1 {
-		entry.Add(^uint64(0))
+	a := t.slots[sub.slot].address
+	sub.flows--
+	if flows := a.flows(id.space(), id.port()); flows > 1 {
+		a.setFlows(id.space(), id.port(), b.Inside, flows-1)
 	} else {
 		t.deleteMapping(b.Inside, id, sub, second)
 	}
@@ -159,9 +160,12 @@ func (t *translator) Holds(id conntrack.ID, path conntrack.Path) bool {
 
 // current reports whether the pool still has a flow's outside endpoint for it.
 func (t *translator) current(b conntrack.Binding) bool {
-	if b.Owner == 0 {
+	switch {
+	case !t.hasVRF(b.Inside.VRF()):
+		return false
+	case b.Owner == 0:
 		return t.staticInside(b.Outside, b.Proto) == b.Inside
-	} else if b.Owner >= hostOwner {
+	case b.Owner >= hostOwner:
 		e := t.slots[b.Owner-hostOwner].external
 		return e != nil && e.leavesToHost(&b)
 	}

@@ -22,7 +22,7 @@ type fragment struct {
 }
 
 func (f *fragment) parse(b *dataplane.Batch, r dataplane.Row) {
-	*f = fragment{key: key{in: b.In[r], six: uint8(b.Flags[r] & vector.Six)}}
+	*f = fragment{key: key{in: b.In[r], vrf: b.VRF[r], six: uint8(b.Flags[r] & vector.Six)}}
 	src, dst := b.AddressBytes(r)
 	copy(f.src[:], src)
 	copy(f.dst[:], dst)

@@ -60,7 +60,7 @@ func spec(onward []dataplane.Target, running *control.Running) dataplane.Spec {
 		}),
 		New: func(s *dataplane.Setup) (dataplane.Node, error) {
 			kept, err := dataplane.Keep(s, nodeName, func() (*store, error) { return newStore(s.Seed) })
-			n := &node{store: kept, steering: track.NewSteering(s, running)}
+			n := &node{store: kept, steering: track.NewSteering(s, running), router: ip.Running(running)}
 			return dataplane.Node{Process: n.process, Tick: n.expire}, err
 		},
 	}
@@ -69,6 +69,7 @@ func spec(onward []dataplane.Target, running *control.Running) dataplane.Spec {
 type node struct {
 	*store
 	steering *track.Steering
+	router   *ip.Router
 	fragment fragment
 }
 
@@ -76,7 +77,10 @@ func (n *node) process(b *dataplane.Batch, rows []dataplane.Row) {
 	for _, r := range rows {
 		if b.Flags[r]&vector.Fragment == 0 {
 			b.Next[r] = ip.Side(b, r)
-		} else if owner := n.steering.Owner(b, r); owner != b.Worker() {
+			continue
+		}
+		b.VRF[r] = n.router.Origin(b, r) // it may have come straight from the input node
+		if owner := n.steering.Owner(b, r); owner != b.Worker() {
 			b.Hand(r, toOwner, owner)
 		} else {
 			b.Next[r] = n.take(b, r)

@@ -21,6 +21,7 @@ type key struct {
 	src, dst [16]byte
 	id       uint32
 	in       vector.Interface // so that a fragment from one side cannot join a datagram from another
+	vrf      vector.VRF       // for the router's own
 	proto    uint8            // for IPv4
 	six      uint8
 }

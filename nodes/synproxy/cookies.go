@@ -57,6 +57,7 @@ func (c *Cookies) seal(b *dataplane.Batch, r dataplane.Row, seq uint32, offer ui
 	copy(m[32:36], b.TCP(r)[:])
 	binary.BigEndian.PutUint32(m[36:], seq)
 	binary.BigEndian.PutUint32(m[40:], uint32(at/period))
+	binary.BigEndian.PutUint16(m[46:], uint16(b.VRF[r]))
 	mac := m[:aes.BlockSize]
 	for rest := m[aes.BlockSize:]; ; rest = rest[aes.BlockSize:] {
 		if c.cipher.Encrypt(mac, mac); len(rest) == 0 {

@@ -17,7 +17,6 @@ import (
 	"weft/conntrack"
 	"weft/dataplane"
 	"weft/dataplane/control"
-	"weft/nodes/iface"
 	"weft/nodes/ip"
 	"weft/nodes/track"
 	"weft/vector"
@@ -28,7 +27,7 @@ const Challenger = "syn-challenge"
 
 // Add adds the nodes to a build that tracks flows. Spliced flows need them for as long as they last.
 func Add(b *control.Build) {
-	b.Graph.Add(challengerSpec(iface.Running(b.Running), track.Need(b)))
+	b.Graph.Add(challengerSpec(ip.Running(b.Running), track.Need(b)))
 	b.Graph.Add(joinerSpec(b.Running))
 	b.Graph.Hook(track.Proxies, 0, dataplane.To("syn-join"))
 	if track.Need(b).Boundary != nil {
@@ -38,14 +37,14 @@ func Add(b *control.Build) {
 	}
 }
 
-func challengerSpec(links *iface.Links, demand *track.Demand) dataplane.Spec {
+func challengerSpec(router *ip.Router, demand *track.Demand) dataplane.Spec {
 	const answered, answer, noRoom dataplane.Edge = 0, 1, 3
 	return dataplane.Spec{
 		Name:  Challenger,
 		Help:  "Answers a SYN with a cookie.",
 		Edges: []dataplane.Target{answered: dataplane.Consume(), answer: ip.V4.Originate(), ip.V6.Originate(), dataplane.Drop("no buffer for the answer")},
 		New: func(s *dataplane.Setup) (dataplane.Node, error) {
-			cookies := NewCookies(s.Seed)
+			cookies, links := NewCookies(s.Seed), router.Links
 			return dataplane.Node{Process: func(b *dataplane.Batch, rows []dataplane.Row) {
 				for _, r := range rows {
 					client := Greeting{conntrack.GreetingOf(&b.Vector, r), mssOf(b, r)}
@@ -57,7 +56,7 @@ func challengerSpec(links *iface.Links, demand *track.Demand) dataplane.Spec {
 					if b.Flags[r]&vector.Six == 0 && demand.Boundary.Leaves(conntrack.Path{In: b.In[r], Out: b.Out[r]}) {
 						s.MSS = min(s.MSS, *demand.MSS.At(b.Out[r])) // as the server's own answer would be
 					}
-					if b.Untranslate(r); s.answer(b, r, answer) == nil {
+					if b.Untranslate(r); s.answer(b, r, router.Origin(b, r), answer) == nil {
 						b.Next[r] = noRoom
 					}
 				}
@@ -90,12 +89,15 @@ func joinerSpec(running *control.Running) dataplane.Spec {
 		Edges: append(ip.Onward(ip.RankTrack), dataplane.Queued(again[0]), dataplane.Queued(again[1]), dataplane.Consume()),
 		New: func(s *dataplane.Setup) (dataplane.Node, error) {
 			t, _, err := track.Attach(s, running)
-			return dataplane.Node{Process: joiner{t}.process}, err
+			return dataplane.Node{Process: joiner{t, ip.Running(running)}.process}, err
 		},
 	}
 }
 
-type joiner struct{ *track.Tracker }
+type joiner struct {
+	*track.Tracker
+	router *ip.Router
+}
 
 func (n joiner) process(b *dataplane.Batch, rows []dataplane.Row) {
 	for _, r := range rows {
@@ -130,7 +132,12 @@ func (n joiner) join(b *dataplane.Batch, r dataplane.Row, client conntrack.Greet
 
 // tellServer answers the server's segment in row r, in the client's name.
 func (n joiner) tellServer(b *dataplane.Batch, r dataplane.Row, s *segment) {
-	if p := s.answer(b, r, asClient); p != nil {
-		p.In = n.Table.Flow(n.Flow[r]).Paths[conntrack.Original].In
+	in := n.Table.Flow(n.Flow[r]).Paths[conntrack.Original].In
+	vrf := n.router.VRF(in)
+	if binding, translated := n.Table.Binding(n.Flow[r]); translated {
+		vrf = binding.Inside.VRF()
+	}
+	if p := s.answer(b, r, vrf, asClient); p != nil {
+		p.In = in
 	}
 }

@@ -21,7 +21,7 @@ func restorerSpec(running *control.Running) dataplane.Spec {
 			return dataplane.Node{Process: func(b *dataplane.Batch, rows []dataplane.Row) {
 				for i, r := range rows {
 					if _, ok := b.Redirected(r); ok && b.Proto[r] == vector.ProtoTCP && b.TransportWhole(r) {
-						t.Table.Lookup(&t.Lookup, &b.Vector, rows[i:i+1], track.Routed) // it may have waited for a neighbor
+						t.Find(&t.Lookup, b, rows[i:i+1]) // it may have waited for a neighbor
 						t.Table.Unsplice(&t.Lookup, &b.Vector, r)
 					}
 				}

@@ -59,11 +59,11 @@ func (s *segment) replace(b *dataplane.Batch, r dataplane.Row) {
 	b.PseudoHeader(r).Seal(b.Segment(r), vector.TCPChecksum)
 }
 
-// answer emits the segment, from the destination of row r to its source. It may return nil.
-func (s *segment) answer(b *dataplane.Batch, r dataplane.Row, edge dataplane.Edge) *vector.Packet {
+// answer emits the segment, from the destination of row r to its source, in a VRF. It may return nil.
+func (s *segment) answer(b *dataplane.Batch, r dataplane.Row, vrf vector.VRF, edge dataplane.Edge) *vector.Packet {
 	var space [longestSegment]byte
 	s.srcPort, s.dstPort = b.TCP(r).DstPort(), b.TCP(r).SrcPort()
-	header, bytes := ip.Header{Proto: vector.ProtoTCP, TTL: ip.OwnTTL}, s.appendTo(space[:0])
+	header, bytes := ip.Header{Proto: vector.ProtoTCP, TTL: ip.OwnTTL, VRF: vrf}, s.appendTo(space[:0])
 	header.Dst, header.Src = b.Addresses(r)
 	p, payload := header.Emit(b, edge+ip.Side(b, r), len(bytes))
 	if p != nil {

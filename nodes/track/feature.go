@@ -83,6 +83,8 @@ type Demand struct {
 	MSS *vector.PerInterface[uint16]
 	// Flows is the least that the tables are to hold, unless their limit has been chosen.
 	Flows int
+
+	places *places
 }
 
 // Need returns the demand of this build, for a feature to add to.
@@ -98,6 +100,9 @@ func build(b *control.Build) error {
 	if (demand.Steering || demand.Routed) && b.Engine.Workers() > 1 {
 		b.Graph.Add(steerSpec(b.Running))
 		join(b, ip.RankSteer, "steer")
+	}
+	if (demand.Steering || demand.Routed) && len(ip.VRFs(b.Config)) > 1 {
+		demand.places = newPlaces(ip.Running(b.Running), demand.Boundary)
 	}
 	if demand.Routed {
 		b.Graph.Add(conntrackSpec(b.Running))

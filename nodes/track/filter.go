@@ -17,7 +17,7 @@ import (
 // filterSyntax is the options that pick flows. Directions are those of the first packet.
 const filterSyntax = "[from <from:interface>] [to <to:interface>] [proto <protocol:name>] " +
 	"[src <src:prefix>] [dst <dst:prefix>] [host <host:prefix>] [sport <sport:ports>] [dport <dport:ports>] [port <port:ports>] " +
-	"[state <state:name>] [nat]"
+	"[state <state:name>] [table <table:number>] [nat]"
 
 // filter is conditions that must all hold.
 type filter []func(*conntrack.Record) bool
@@ -69,6 +69,13 @@ func parseFilter(c *control.Config, a *command.Args) (f filter, err error) {
 			return nil, fmt.Errorf("unknown state %q; it is one of %s", state, strings.Join(stateNames(), ", "))
 		}
 		f = append(f, func(r *conntrack.Record) bool { return r.State.String() == state })
+	}
+	if table := a.Get("table"); table != nil {
+		vrf, err := ip.ParseTable(c, table)
+		if err != nil {
+			return nil, err
+		}
+		f = append(f, func(r *conntrack.Record) bool { return r.VRFs[0] == vrf || r.VRFs[1] == vrf })
 	}
 	if a.Has("nat") {
 		f = append(f, func(r *conntrack.Record) bool { return r.Outside != 0 })

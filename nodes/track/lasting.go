@@ -1,10 +1,13 @@
 package track
 
 import (
+	"slices"
+
 	"weft/conntrack"
 	"weft/dataplane"
 	"weft/dataplane/control"
 	"weft/nodes/iface"
+	"weft/nodes/ip"
 	"weft/vector"
 	"weft/vector/record"
 )
@@ -19,7 +22,7 @@ type Rebinder interface {
 const SavedFlows = "flows"
 
 func lastingFlows() control.Lasting {
-	return control.Lasting{Name: SavedFlows, Version: 1, Import: importFlows, Table: func(w *dataplane.Worker) control.LastingTable {
+	return control.Lasting{Name: SavedFlows, Version: 2, Import: importFlows, Table: func(w *dataplane.Worker) control.LastingTable {
 		t, ok := dataplane.Kept[*Tracker](w, trackerName)
 		if !ok {
 			return nil
@@ -65,6 +68,8 @@ type flowImporter struct {
 	rebind     []func(*conntrack.Binding) bool
 	steering   *Steering
 	interfaces map[string]vector.Interface
+	router     *ip.Router
+	vrfs       []vector.VRF
 	saved      conntrack.Saved
 }
 
@@ -72,6 +77,7 @@ func importFlows(running *control.Running, e *dataplane.Engine, seed [32]byte) c
 	m := &flowImporter{
 		steering:   NewSteering(&dataplane.Setup{Seed: seed, Workers: e.Workers()}, running),
 		interfaces: map[string]vector.Interface{"": vector.Local, nowhere: iface.Nowhere},
+		router:     ip.Running(running), vrfs: ip.VRFs(running.Config),
 	}
 	e.VisitAll(func(w *dataplane.Worker) {
 		if t, ok := dataplane.Kept[*Tracker](w, trackerName); ok {
@@ -96,7 +102,7 @@ func (m *flowImporter) Add(r *control.SavedRecord) (ref uint64, ok bool) {
 	sound := s.Read(&fields)
 	in, haveIn := m.interfaces[string(fields.Name())]
 	out, haveOut := m.interfaces[string(fields.Name())]
-	if !sound || !haveIn || !haveOut || !fields.Sound() {
+	if !sound || !haveIn || !haveOut || !fields.Sound() || !m.inPlace(in, s.VRFs[0]) || !m.inPlace(out, s.VRFs[1]) {
 		return 0, false
 	}
 	s.Path = conntrack.Path{In: in, Out: out}
@@ -107,16 +113,23 @@ func (m *flowImporter) Add(r *control.SavedRecord) (ref uint64, ok bool) {
 	return uint64(worker)<<32 | uint64(id), id != 0
 }
 
+// inPlace reports whether an end of a flow is still in its VRF.
+func (m *flowImporter) inPlace(i vector.Interface, vrf vector.VRF) bool {
+	_, exists := slices.BinarySearch(m.vrfs, vrf)
+	boundary := m.steering.boundary
+	return exists && (i == vector.Local || i == iface.Nowhere || m.router.VRF(i) == vrf || boundary != nil && *boundary.At(i) == Outside)
+}
+
 func (m *flowImporter) owner(s *conntrack.Saved) int {
 	// Not by the routes, since the link to the inside may have yet to come up.
-	if b, translated := s.Binding(); translated && !b.OfHost() {
-		return m.steering.Subscriber(b.Inside.Address())
+	if b, translated := s.Binding(); translated && b.Owner < conntrack.HostOwner {
+		return m.steering.Subscriber(b.Inside)
 	}
 	src, dst := s.Src.Addr().As16(), s.Dst.Addr().As16()
 	if s.Src.Addr().Is4() {
-		return m.steering.between(0, src[12:], dst[12:])
+		return m.steering.between(s.VRFs[0], src[12:], dst[12:])
 	}
-	return m.steering.between(0, src[:], dst[:])
+	return m.steering.between(s.VRFs[0], src[:], dst[:])
 }
 
 func (m *flowImporter) Remove(ref uint64) { m.trackers[ref>>32].Table.Remove(conntrack.ID(ref)) }

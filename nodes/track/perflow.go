@@ -48,10 +48,7 @@ func NewPerFlow[T any](s *dataplane.Setup, running *control.Running, name string
 // Find looks up the rows' flows. The node belongs after the firewall, and before source NAT. Ahead
 // of the firewall a first packet has no flow yet, and a packet that is judged again passes twice.
 func (p *PerFlow[T]) Find(b *dataplane.Batch, rows []dataplane.Row) {
-	p.tracker.Table.Guess(&p.lookup, &b.Vector, rows, Routed)
-	for _, r := range rows {
-		p.tracker.Table.Confirm(&p.lookup, r)
-	}
+	p.tracker.Find(&p.lookup, b, rows)
 }
 
 // Of returns the value for a row that Find was given in this call, or nil if the row has no flow.

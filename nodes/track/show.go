@@ -15,6 +15,7 @@ import (
 	"weft/dataplane/control"
 	"weft/nodes/iface"
 	"weft/nodes/ip"
+	"weft/vector"
 )
 
 // entriesPerVisit keeps a worker from its packets for some tens of microseconds.
@@ -39,6 +40,8 @@ type flowRow struct {
 	State        string     `json:"state"`
 	In           string     `json:"in"`
 	Out          string     `json:"out"`
+	Table        vector.VRF `json:"table"` // of the source; across a NAT, of the inside
+	DstTable     vector.VRF `json:"dst_table" table:"-"`
 	NAT          string     `json:"nat"` // what the inside end is outside
 	Packets      uint64     `json:"packets"`
 	Bytes        uint64     `json:"bytes"`
@@ -99,7 +102,7 @@ func describe(c *control.Config, r *conntrack.Record, worker int) flowRow {
 		nat = r.Outside.AddrPort().String()
 	}
 	return flowRow{
-		NAT:   nat,
+		NAT: nat, Table: r.VRFs[0], DstTable: r.VRFs[1],
 		Proto: ip.ProtocolName(r.Proto), State: r.State.String(),
 		Src: r.Src.Addr(), SrcPort: r.Src.Port(), Dst: r.Dst.Addr(), DstPort: r.Dst.Port(),
 		In: iface.Name(c, r.Path.In), Out: iface.Name(c, r.Path.Out),

@@ -2,6 +2,7 @@ package track
 
 import (
 	"encoding/binary"
+	"net/netip"
 	"slices"
 
 	"weft/dataplane"
@@ -17,6 +18,7 @@ type Steering struct {
 	workers  uint32
 	boundary *Boundary
 	inside   ip.Region
+	router   *ip.Router // if there are VRFs
 }
 
 // NewSteering returns the steering of a build.
@@ -24,28 +26,43 @@ func NewSteering(s *dataplane.Setup, running *control.Running) *Steering {
 	n := &Steering{hasher: vector.NewHasher(s.Seed, "steer"), workers: uint32(s.Workers)}
 	if demand := control.Shared[Demand](running); demand != nil && demand.Boundary != nil {
 		n.boundary, n.inside = demand.Boundary, demand.Boundary.Region(ip.Running(running))
+		if demand.places != nil {
+			n.router = ip.Running(running)
+		}
 	}
 	return n
 }
 
-// Owner hashes the pair of addresses, the same in both directions. If just one is inside a NAT it
-// hashes that alone, so that one worker has all of a subscriber's ports.
+// Owner hashes the pair of addresses, the same in both directions and in every VRF. If just one is
+// inside a NAT it hashes that alone, so that one worker has all of a subscriber's ports.
 func (n *Steering) Owner(b *dataplane.Batch, r dataplane.Row) int {
+	src, dst := flowAddresses(b, r)
+	return n.between(b.VRF[r], src, dst)
+}
+
+// flowAddresses returns those of a packet or, if it is an ICMP error, those that a reply to its quote would have.
+func flowAddresses(b *dataplane.Batch, r dataplane.Row) (src, dst []byte) {
 	flags := b.Flags[r]
-	src, dst := b.AddressBytes(r)
+	src, dst = b.AddressBytes(r)
 	if b.Proto[r] == vector.ICMPProto(flags) && flags&(vector.Fragment|vector.NoTransport) == 0 && b.ICMP(r).IsError(flags) {
 		if quote, ok := b.Quote(r); ok {
-			src, dst = quote.Dst, quote.Src
+			return quote.Dst, quote.Src
 		}
 	} else if flags&vector.Observed != 0 {
 		dst = b.FinalDestination(r)
 	}
-	return n.between(b.VRF[r], src, dst)
+	return src, dst
 }
 
-// Subscriber returns the worker that owns the translated flows of an inside address.
-func (n *Steering) Subscriber(inside uint32) int {
-	return int(vector.Scale(n.hasher.Pair(uint64(inside), uint64(inside)), n.workers))
+func addrOf(bytes []byte) netip.Addr {
+	addr, _ := netip.AddrFromSlice(bytes) // it has 4 or 16
+	return addr
+}
+
+// Subscriber returns the worker that owns the translated flows of an inside address in a VRF.
+func (n *Steering) Subscriber(inside vector.Endpoint) int {
+	host := uint64(inside >> 16)
+	return int(vector.Scale(n.hasher.Pair(host, host), n.workers))
 }
 
 func (n *Steering) between(vrf vector.VRF, src, dst []byte) int {
@@ -58,6 +75,10 @@ func (n *Steering) between(vrf vector.VRF, src, dst []byte) int {
 			y = x
 		} else if to && !from {
 			x = y
+		}
+		if n.router != nil && from != to { // by the host's own VRF, which a leaked route may lead to
+			home := n.router.VRF(n.router.Route(vrf, vector.Addr4(uint32(x))).Interface)
+			return n.Subscriber(vector.NewEndpoint(uint32(x), 0).In(home))
 		}
 	}
 	return int(vector.Scale(n.hasher.Pair(min(x, y), max(x, y)), n.workers))

@@ -51,6 +51,7 @@ type Tracker struct {
 	// Translator is nil without NAT.
 	Translator Translator
 
+	placer  *placer      // nil without VRFs
 	links   *iface.Links // for their names
 	ending  [vector.Size]conntrack.Binding
 	sweptAt int64
@@ -73,9 +74,9 @@ func Attach(s *dataplane.Setup, running *control.Running) (*Tracker, dataplane.N
 	table, err := dataplane.Keep(s, fmt.Sprint("flow table of ", limit), func() (*conntrack.Table, error) {
 		return conntrack.NewTable(limit, vector.NewHasher(s.Seed, "flows"), pages)
 	})
-	timeouts, links := settings.effectiveTimeouts(), iface.Running(running)
+	timeouts, links, placer := settings.effectiveTimeouts(), iface.Running(running), demand.places.newPlacer()
 	start := func() {
-		t.links = links
+		t.links, t.placer = links, placer
 		if t.Translator != nil && demand.Boundary == nil {
 			t.Table.Review(0, t.Table.Limit(), func(conntrack.Binding) bool { return false })
 			t.Translator, t.Table.Unbound = nil, nil
@@ -117,7 +118,28 @@ func (t *Tracker) tick(b *dataplane.Batch) {
 // Guess does [conntrack.Table.Guess] at the worker's time.
 func (t *Tracker) Guess(b *dataplane.Batch, rows []dataplane.Row, zone conntrack.Zone) {
 	t.Table.Advance(b.Now)
-	t.Table.Guess(&t.Lookup, &b.Vector, rows, zone)
+	t.guess(&t.Lookup, b, rows, zone)
+}
+
+func (t *Tracker) guess(l *conntrack.Lookup, b *dataplane.Batch, rows []dataplane.Row, zone conntrack.Zone) {
+	if t.placer == nil {
+		t.Table.Guess(l, &b.Vector, rows, zone)
+	} else {
+		t.Table.GuessIn(l, &b.Vector, rows, zone, t.placer.find(b, rows, zone))
+	}
+}
+
+// Find looks up the routed flows of rows, for a node that is not right after [Node].
+func (t *Tracker) Find(l *conntrack.Lookup, b *dataplane.Batch, rows []dataplane.Row) {
+	t.guess(l, b, rows, Routed)
+	for _, r := range rows {
+		t.Table.Confirm(l, r)
+	}
+}
+
+// Endpoint returns one side of the key of row r, which is IPv4, with its VRF.
+func (t *Tracker) Endpoint(r dataplane.Row, side vector.Side) vector.Endpoint {
+	return t.Table.Endpoint(&t.Lookup, r, side)
 }
 
 // Overtaken reports whether, since row r was looked up, an earlier row has opened or ended its

@@ -14,6 +14,8 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"weft/vector"
 )
 
 // Entry is a line of the log.
@@ -21,6 +23,7 @@ type Entry struct {
 	Start      time.Time  `json:"start"`
 	End        *time.Time `json:"end"`
 	Subscriber netip.Addr `json:"subscriber"`
+	Table      vector.VRF `json:"table"`
 	Address    netip.Addr `json:"address"`
 	First      uint16     `json:"first_port"`
 	Last       uint16     `json:"last_port"`
@@ -120,8 +123,8 @@ func (s *search) file(ctx context.Context, path string) (h header, err error) {
 		case err != nil:
 			return h, err
 		case number == 1 && !holed:
-			if json.Unmarshal(line, &h) != nil || h.Format != format || h.Version != version {
-				return h, fmt.Errorf("it is not a log of port blocks of version %d", version)
+			if json.Unmarshal(line, &h) != nil || h.Format != format || h.Version < 1 || h.Version > version {
+				return h, fmt.Errorf("it is not a log of port blocks of a version up to %d", version)
 			}
 		case number > 2 && !bytes.Contains(line, s.needle):
 		default:

@@ -22,7 +22,7 @@ import (
 const (
 	folder  = "port-blocks"
 	format  = "weft port blocks"
-	version = 1
+	version = 2 // which added "table"
 
 	extension  = ".jsonl"
 	nameLayout = "20060102T150405.000000000Z" + extension
@@ -42,6 +42,7 @@ func Format(t time.Time) string { return t.UTC().Format(timeLayout) }
 type Record struct {
 	Start, End          int64
 	Subscriber, Address uint32
+	Table               vector.VRF // the subscriber's
 	First, Last         uint16
 	// Restored, if set, is when the block was taken over from an earlier run.
 	Restored int64
@@ -178,8 +179,12 @@ func (w *writer) write(r Record, files map[string]*os.File) error {
 
 // add writes a block's line.
 func (w *writer) add(r Record, start int64, files map[string]*os.File) error {
-	line := fmt.Appendf(nil, `{"start":%q,"end":%-*s,"subscriber":"%v","address":"%v","first_port":%d,"last_port":%d}`+"\n",
-		Format(time.Unix(0, start)), endWidth, "null", vector.Addr4(r.Subscriber), vector.Addr4(r.Address), r.First, r.Last)
+	table := ""
+	if r.Table != 0 {
+		table = fmt.Sprint(`,"table":`, r.Table)
+	}
+	line := fmt.Appendf(nil, `{"start":%q,"end":%-*s,"subscriber":"%v"%s,"address":"%v","first_port":%d,"last_port":%d}`+"\n",
+		Format(time.Unix(0, start)), endWidth, "null", vector.Addr4(r.Subscriber), table, vector.Addr4(r.Address), r.First, r.Last)
 	day, err := start/int64(24*time.Hour), fs.ErrNotExist
 	if w.day == 0 || day <= w.day {
 		err = writeAt(files, w.current, line)

@@ -124,7 +124,7 @@ func TestOneLineForEachBlock(t *testing.T) {
 	const want = `{"start":"2023-11-14T22:13:20.000Z","end":"2023-11-14T22:21:40.000Z","subscriber":"10.0.0.5","address":"192.0.2.8","first_port":2000,"last_port":2099}
 {"start":"2023-11-14T22:13:21.000Z","end":null                      ,"subscriber":"10.0.0.6","address":"192.0.2.8","first_port":3000,"last_port":3099}
 `
-	if lines != want || !strings.HasPrefix(header, `{"format":"weft port blocks","version":1,"run":"`) {
+	if lines != want || !strings.HasPrefix(header, `{"format":"weft port blocks","version":2,"run":"`) {
 		t.Errorf("the log is\n%s\n%s", header, lines)
 	}
 }
@@ -264,8 +264,8 @@ func TestATornEndCountsAsUnwritten(t *testing.T) {
 
 func TestAnotherVersionIsNotRead(t *testing.T) {
 	dir, path, data := twoRuns(t)
-	must(t, os.WriteFile(path, bytes.Replace(data, []byte(`"version":1`), []byte(`"version":2`), 1), 0o600))
-	wantOwner(t, dir, 6000, after(400), "not a log of port blocks of version 1")
+	must(t, os.WriteFile(path, bytes.Replace(data, []byte(`"version":2`), []byte(`"version":3`), 1), 0o600))
+	wantOwner(t, dir, 6000, after(400), "not a log of port blocks of a version up to 2")
 }
 
 func TestRecordsWaitWhileTheLogCannotBeWritten(t *testing.T) {

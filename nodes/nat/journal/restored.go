@@ -27,6 +27,7 @@ type pastLine struct {
 	place
 	start      int64 // in milliseconds
 	subscriber netip.Addr
+	table      vector.VRF
 }
 
 // restore takes over the line of a restored block, or writes one if a kill has left it none.
@@ -38,7 +39,7 @@ func (w *writer) restore(r Record, files map[string]*os.File) error {
 	switch {
 	case err != nil:
 		return err
-	case line.start == start && line.subscriber == vector.Addr4(r.Subscriber):
+	case line.start == start && line.subscriber == vector.Addr4(r.Subscriber) && line.table == r.Table:
 		w.open[r] = line.place
 		return w.fillEnd(r, files, fmt.Sprint(`null,"kept":`, w.run.UnixMilli()))
 	case line.start < start:
@@ -96,7 +97,7 @@ func (p *past) read(path string) error {
 		if e, ok := parse(text); ok && e.Address.IsValid() {
 			block := netip.AddrPortFrom(e.Address, e.First)
 			if known := p.latest[block].path; known == "" || known == path {
-				p.latest[block] = pastLine{at, e.Start.UnixMilli(), e.Subscriber}
+				p.latest[block] = pastLine{at, e.Start.UnixMilli(), e.Subscriber, e.Table}
 			}
 		}
 		at.offset += int64(len(text))
