@@ -258,13 +258,16 @@ func TestGarbledRecordsBreakNothing(t *testing.T) {
 	for _, f := range from.Language().Features() {
 		for _, kind := range f.Lasting {
 			table, importer := kind.Table(from.Engine.Worker(0)), to.Importer(kind)
+			if table == nil {
+				continue
+			}
 			used, _ := table.Slots()
 			for slot := range uint32(used) {
 				sound := table.AppendRecord(nil, slot)
 				for range 20 * len(sound) {
 					data := altered(sound, random.IntN(len(sound)), byte(random.Uint32()))
 					data = data[:len(data)-random.IntN(len(data))*random.IntN(2)]
-					if ref, ok := importer.Add(&control.SavedRecord{Data: data, Version: 1, Now: to.clock()}); ok {
+					if ref, ok := importer.Add(&control.SavedRecord{Data: data, Version: kind.Version, Now: to.clock()}); ok {
 						importer.Remove(ref)
 						accepted++
 					}
