@@ -19,7 +19,7 @@ func (p *Program) FD() int { return p.sockets.FD() }
 // InheritProgram is like [Load], but keeps the map of another process's program.
 func InheritProgram(fd int) (*Program, error) {
 	sockets, err := ebpf.NewMapFromFD(fd)
-	return load(sockets, &Policy{}, err)
+	return (&Program{sockets: sockets}).load(&Policy{}, err)
 }
 
 // InheritSocket keeps the descriptor of another process's socket. It must not be used before [Socket.Adopt].

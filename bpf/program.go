@@ -21,6 +21,7 @@ type Program struct {
 
 	sockets *ebpf.Map
 	code    *ebpf.Program
+	readTag int64 // kept for its successors, since finding it means parsing the kernel's BTF
 }
 
 // Load loads a program that leaves nothing to Linux, for a device with so many queues.
@@ -28,18 +29,17 @@ func Load(queues int) (*Program, error) {
 	sockets, err := ebpf.NewMap(&ebpf.MapSpec{
 		Name: "weft_sockets", Type: ebpf.XSKMap, KeySize: 4, ValueSize: 4, MaxEntries: uint32(queues),
 	})
-	return load(sockets, &Policy{}, err)
+	return (&Program{sockets: sockets}).load(&Policy{}, err)
 }
 
 // With loads a program that has another policy, and the same sockets.
 func (p *Program) With(policy *Policy) (*Program, error) {
 	sockets, err := p.sockets.Clone()
-	return load(sockets, policy, err)
+	return (&Program{sockets: sockets, readTag: p.readTag}).load(policy, err)
 }
 
-// load keeps the map, and loads instructions for it unless there has been an error already.
-func load(sockets *ebpf.Map, policy *Policy, err error) (*Program, error) {
-	p := &Program{sockets: sockets}
+// load loads the instructions for the program's map, unless there has been an error already.
+func (p *Program) load(policy *Policy, err error) (*Program, error) {
 	if err == nil {
 		err = p.compile(policy)
 	}
@@ -61,7 +61,10 @@ func (p *Program) compile(policy *Policy) (err error) {
 	}
 	spec := &ebpf.ProgramSpec{Name: "weft", Type: ebpf.XDP, Flags: unix.BPF_F_XDP_HAS_FRAGS}
 	if policy.Untagging != 0 {
-		s.readTag = findTagReader()
+		if p.readTag == 0 {
+			p.readTag = findTagReader()
+		}
+		s.readTag = p.readTag
 	}
 	if s.readTag != 0 { // the kernel lends its functions only to a program that is bound to a device, and under the GPL
 		spec.Ifindex, spec.License = uint32(policy.Untagging), "Dual MIT/GPL"

@@ -1,6 +1,7 @@
 package afxdp
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -46,9 +47,11 @@ func Examine(name string, poolBytes uint64) []Finding {
 }
 
 func examineHold(h *host) Finding {
-	if err := bpf.WhileVacant(h.index, func() error { return nil }); err != nil {
-		return Finding{"xdp", Stops, fmt.Sprintf("%s has XDP program %d of weft's, and %v", h.name, h.program, err),
+	if err := bpf.WhileVacant(h.index, func() error { return nil }); errors.Is(err, bpf.ErrInUse) {
+		return Finding{"xdp", Stops, fmt.Sprintf("%s has XDP program %d, of a running weft", h.name, h.program),
 			"stop that daemon, or replace it by: weft run --takeover"}
+	} else if err != nil {
+		return Finding{"xdp", Warns, fmt.Sprintf("%s has XDP program %d, of a weft that may have ended: %v", h.name, h.program, err), ""}
 	}
 	return Finding{"xdp", Warns, h.name + " was left closed by a weft that has ended; the next one will take it as it is",
 		"start weft, or give the device back by: weft detach " + shellWord(h.name)}

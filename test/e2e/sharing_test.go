@@ -105,7 +105,7 @@ func (d *daemon) awaitShare(text string, wanted bool) {
 	d.script("ip route add 203.0.113.0/24 via drop", "ip route del 203.0.113.0/24").succeeds() // so that the build is over
 }
 
-const onlyTCP = "firewall add permit from lan to wan proto tcp\n"
+const onlyTCP = "firewall add permit from lan to wan proto tcp name tcp\n"
 
 func TestHostConnectionSurvivesAttachKillAndRestart(t *testing.T) {
 	t.Parallel()
@@ -310,6 +310,52 @@ func TestShareCommands(t *testing.T) {
 	} {
 		weft(t, "check", file(t, "weft.conf", lab.Routing+line)).fails(cause)
 	}
+}
+
+func TestSharedDeviceStaysClosedWhileItChanges(t *testing.T) {
+	t.Parallel()
+	n := newSharedNetwork(t)
+	d, session, eth1 := n.route(onlyTCP), n.session(linux4), n.device(n.Router, "eth1")
+	must(t, n.Router.SetLink("eth2", false))
+	d.awaitLink("wan", "no-carrier", "")
+	d.wantAsleep() // though the socket for copies has been given an error
+
+	must(t, n.Router.SetLink("eth2", true), n.Router.Do(func() error { return netlink.LinkSetXdpFd(eth1, -1) }))
+	eventually(t, func() error {
+		if !n.hasProgram("eth1") || d.link("lan").State != "up" {
+			return errors.New("the program that was taken off is not put back")
+		}
+		return nil
+	})
+	n.wantTraffic()
+
+	n.pinGateway()
+	must(t, n.Router.LinkSetMTU(eth1, 9500))
+	d.awaitLink("lan", "no-carrier", "has MTU 9500")
+	if must(t, lab.Bounce(patiently(t), session, 1000)); n.arrives(n.socket(n.Server, 0), lab.Server4) {
+		t.Error("Linux forwards for a device that weft cannot use")
+	}
+	d.ctl("firewall del tcp").succeeds()
+	d.wantNoLeak()
+	n.wantGivenBack("eth1")
+}
+
+func TestSharingABridge(t *testing.T) {
+	t.Parallel()
+	n := newNetwork(t, 1)
+	bridge := &netlink.Bridge{LinkAttrs: netlink.LinkAttrs{Name: "br0"}}
+	must(t, n.Router.LinkAdd(bridge), n.Router.LinkSetMaster(n.device(n.Router, "eth1"), bridge),
+		n.Router.SetLink("br0", true), n.Router.AddAddress("br0", linux4+"/24"))
+	session := n.session(linux4)
+	d := launch{host: n.Router}.start(t, "create interface af_xdp host-if br0 name lan\n"+
+		"set interface ip address lan 10.0.0.1/24\nset interface state lan up\n")
+	d.awaitLink("lan", "up", "generic XDP")
+	_, err := lab.Ping(patiently(t), n.Client, "10.0.0.1")
+	must(t, err, lab.Bounce(patiently(t), session, 200_000))
+	d.kill()
+	must(t, lab.Bounce(patiently(t), session, 200_000))
+	launch{host: n.Router}.weft(t, "detach", "br0").succeeds()
+	n.wantGivenBack("br0")
 }
 
 func TestJumboFrames(t *testing.T) {
