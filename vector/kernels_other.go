@@ -29,3 +29,7 @@ func sieveIP4(*Vector, []Row, *[Size]Row) int                               { pa
 func tallyGroups(*Vector, []Row, *[Size]uint16, uint16) (int, uint64)       { panic("no sieve") }
 func outGroups(*Vector, []Row, []Interface) int                             { panic("no sieve") }
 func passGroups(*Vector, []Row, *[Size]Interface, *[Size]uint16) int        { panic("no sieve") }
+
+func tallyAlikeGroups(*Vector, []Row, *[Size]Interface, *PerInterface[Account], uint64) int {
+	panic("no sieve")
+}

@@ -25,3 +25,6 @@ func outGroups(v *Vector, rows []Row, byHop []Interface) int
 
 //go:noescape
 func passGroups(v *Vector, rows []Row, allowed *[Size]Interface, next *[Size]uint16) int
+
+//go:noescape
+func tallyAlikeGroups(v *Vector, rows []Row, column *[Size]Interface, accounts *PerInterface[Account], class uint64) int

@@ -68,7 +68,7 @@ func inputSpec(t *topology) dataplane.Spec {
 
 type input struct {
 	ports    vector.PerInterface[port]
-	homes    [vector.Size][2]uint32 // for the sieve, where it expects each row's destination and source
+	expected expected
 	topology *topology
 	stations *learner
 	outbox   *inbox // nil on the owner

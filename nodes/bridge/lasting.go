@@ -34,7 +34,9 @@ type saved struct {
 	now sighting
 }
 
-func (s saved) Slots() (used, limit int) { return int(s.size.Load()) * ways, MaxStations * ways }
+func (s saved) Slots() (used, limit int) {
+	return int(s.size.Load()) * ways, len(s.buckets.Items) * ways
+}
 func (s saved) Watches() *record.Watches { return &s.watches }
 
 func (s saved) AppendRecord(b []byte, at uint32) []byte {

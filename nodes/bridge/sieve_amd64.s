@@ -2,35 +2,36 @@
 #include "textflag.h"
 #include "../../vector/rows.h"
 
-// LOCATE does table.homes for the first bucket of the MAC at an offset in the frame at R13, whose
-// domain is R14. It keeps the bucket's offset in the row's homes.
-#define LOCATE(offset, home) \
-	MOVQ       offset(R8)(R13*1), AX            \
-	SHLQ       $16, AX                          \
-	SHRQ       $16, AX                          \
-	XORQ       R14, AX                          \
-	MULQ       8(R10)                           \
-	XORQ       DX, AX                           \
-	MULQ       16(R10)                          \
-	XORL       DX, AX                           \
-	ANDL       mask+60(FP), AX                  \
-	MOVL       AX, DX                           \
-	ANDL       R12, DX                          \
-	CMPL       AX, size+56(FP)                  \
-	CMOVLCC    DX, AX                           \
-	SHLL       $6, AX                           \
-	PREFETCHT0 (R11)(AX*1)                      \
-	MOVL       AX, (input_homes+home)(R9)(BX*8)
+// HOME is in input.expected, for the row in hand.
+#define HOME(offset) (input_expected+8*256+offset)(R9)(CX*8)
 
-// func locateRows(v *columns, rows []dataplane.Row, n *input, buckets *bucket, secret *[3]uint64, size, mask uint32)
-TEXT ·locateRows(SB), NOSPLIT, $0-64
+// LOCATE does table.homes for the first bucket of the MAC at an offset in the frame at R13, whose
+// domain is R14.
+#define LOCATE(offset, home) \
+	MOVQ    offset(R8)(R13*1), AX \
+	SHLQ    $16, AX               \
+	SHRQ    $16, AX               \
+	XORQ    R14, AX               \
+	MULQ    8(R10)                \
+	XORQ    DX, AX                \
+	MULQ    16(R10)               \
+	XORL    DX, AX                \
+	ANDL    mask+52(FP), AX       \
+	MOVL    AX, DX                \
+	ANDL    R12, DX               \
+	CMPL    AX, R11               \
+	CMOVLCC DX, AX                \
+	MOVL    AX, HOME(home)
+
+// func locateRows(v *columns, rows []dataplane.Row, n *input, secret *[3]uint64, size, mask uint32)
+TEXT ·locateRows(SB), NOSPLIT, $0-56
 	MOVQ v+0(FP), DI
 	MOVQ rows_base+8(FP), SI
 	MOVQ rows_len+16(FP), CX
 	MOVQ n+32(FP), R9
-	MOVQ buckets+40(FP), R11
-	MOVQ secret+48(FP), R10
-	MOVL mask+60(FP), R12
+	MOVL size+48(FP), R11
+	MOVQ secret+40(FP), R10
+	MOVL mask+52(FP), R12
 	SHRL $1, R12
 	MOVQ columns_memory(DI), R8
 
@@ -50,18 +51,24 @@ TEXT ·locateRows(SB), NOSPLIT, $0-64
 // FIND is table.find in one bucket, for the key in the low word of x. It puts the sighting in AX, or
 // stops. It uses DX and R13.
 #define FIND(home, x) \
-	MOVL         (input_homes+home)(R9)(BX*8), DX \
-	ADDQ         R11, DX                          \
-	VPBROADCASTQ x, Y2                            \
-	VPCMPEQQ     (DX), Y2, Y3                     \
-	VMOVMSKPD    Y3, R13                          \
-	ORL          $16, R13                         \
-	TZCNTL       R13, R13                         \
-	MOVL         bucket_sightings(DX)(R13*4), AX  \
-	MOVQ         (DX)(R13*8), R13                 \
-	VMOVQ        x, DX                            \
-	CMPQ         DX, R13                          \
+	MOVL         HOME(home), DX                  \
+	SHLL         $6, DX                          \
+	ADDQ         R11, DX                         \
+	VPBROADCASTQ x, Y2                           \
+	VPCMPEQQ     (DX), Y2, Y3                    \
+	VMOVMSKPD    Y3, R13                         \
+	ORL          $16, R13                        \
+	TZCNTL       R13, R13                        \
+	MOVL         bucket_sightings(DX)(R13*4), AX \
+	MOVQ         (DX)(R13*8), R13                \
+	VMOVQ        x, DX                           \
+	CMPQ         DX, R13                         \
 	JNE          done
+
+#define PREFETCH(home) \
+	MOVL       HOME(8*const_ahead+home), AX \
+	SHLL       $6, AX                       \
+	PREFETCHT0 (R11)(AX*1)
 
 DATA macs<>+0(SB)/8, $0x8080050403020100
 DATA macs<>+8(SB)/8, $0x80800b0a09080706
@@ -78,6 +85,8 @@ TEXT ·switchRows(SB), NOSPLIT, $0-64
 	VMOVDQU macs<>(SB), X4
 
 	EACH_ROW
+	PREFETCH(0)
+	PREFETCH(4)
 	MOVWLZX  columns_In(DI)(BX*2), R12
 	ANDL     $0xfff, R12
 	MOVL     R12, R10

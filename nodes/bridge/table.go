@@ -21,24 +21,27 @@ type bucket struct {
 }
 
 // table is a hash table that one worker writes while all read it. A key is in one of two buckets,
-// nearly always the first. The table grows by linear hashing, a bucket for each key, so that it
+// nearly always the first. The table grows by linear hashing, three buckets for two keys, so that it
 // takes only the memory and the cache that its keys need, and never stops to be copied.
 type table struct {
-	buckets vector.Array[bucket]
-	secret  [3]uint64
-	size    atomic.Uint32          // of the buckets in use
-	learned [1 << 16]atomic.Uint32 // by the number of the domain
-	count   atomic.Uint32
-	watches record.Watches
+	buckets  vector.Array[bucket]
+	capacity uint32
+	secret   [3]uint64
+	size     atomic.Uint32          // of the buckets in use
+	learned  [1 << 16]atomic.Uint32 // by the number of the domain
+	count    atomic.Uint32
+	watches  record.Watches
 }
 
-func newTable(seed [32]byte, capacity int) (t *table, err error) {
+func newTable(seed [32]byte, capacity uint32) (t *table, err error) {
 	hasher := vector.NewHasher(seed, "stations")
-	t = &table{secret: [3]uint64{hasher.Pair(0, 0), hasher.Pair(0, 1) | 1, hasher.Pair(0, 2) | 1}}
+	t = &table{capacity: capacity, secret: [3]uint64{hasher.Pair(0, 0), hasher.Pair(0, 1) | 1, hasher.Pair(0, 2) | 1}}
 	t.size.Store(firstBuckets)
-	t.buckets, err = vector.NewArray[bucket](capacity, vector.Dense)
+	t.buckets, err = vector.NewArray[bucket](int(bucketsFor(capacity)), vector.Dense)
 	return t, err
 }
+
+func bucketsFor(keys uint32) uint32 { return keys + keys/2 }
 
 func fold(a, b uint64) uint64 {
 	high, low := bits.Mul64(a, b)
@@ -79,7 +82,7 @@ func (t *table) find(k key) (_ slot, _ sighting, found bool) {
 }
 
 func (t *table) learnedIn(k key) *atomic.Uint32 { return &t.learned[k>>macBits] }
-func (t *table) full() bool                     { return int(t.count.Load()) == len(t.buckets.Items) }
+func (t *table) full() bool                     { return t.count.Load() == t.capacity }
 
 // The rest is for the writer alone.
 
@@ -120,7 +123,8 @@ func (t *table) remove(s slot) {
 func (t *table) add(e entry) bool {
 	if t.full() {
 		return false
-	} else if t.count.Load() >= t.size.Load() {
+	}
+	for t.size.Load() < bucketsFor(t.count.Load()+1) {
 		t.split()
 	}
 	s, ok := t.makeRoom(e.key)

@@ -6,7 +6,7 @@ import (
 	"unsafe"
 )
 
-func testTable(t *testing.T, capacity int) *table {
+func testTable(t *testing.T, capacity uint32) *table {
 	t.Helper()
 	stations, err := newTable([32]byte{1}, capacity)
 	if err != nil {
@@ -84,7 +84,7 @@ func TestAMillionStationsFitWhileOthersRead(t *testing.T) {
 			away++
 		}
 	}
-	if wrong := <-done; wrong > 0 || away > count/100 || int(stations.size.Load()) > count {
+	if wrong := <-done; wrong > 0 || away > count/100 || int(stations.size.Load()) > 2*count {
 		t.Errorf("%d wrong answers, %d away from home, %d buckets", wrong, away, stations.size.Load())
 	}
 }

@@ -56,12 +56,7 @@ func inputSpec(links *iface.Links) dataplane.Spec {
 
 type input struct {
 	byType [keys]dataplane.Edge
-	ports  vector.PerInterface[port]
-}
-
-type port struct {
-	rx *iface.Count
-	manner
+	ports  vector.PerInterface[vector.Account] // whose classes are manners
 }
 
 // manner is how an interface treats frames: its MAC, and above that an edge that all of them take,
@@ -74,13 +69,27 @@ func diverted(edge dataplane.Edge) manner { return manner(edge) << 48 }
 func (m manner) edge() dataplane.Edge     { return dataplane.Edge(m &^ anyMAC >> 48) }
 func (m manner) mac() uint64              { return uint64(m << 16 >> 16) }
 
+func (n *input) mannerOf(link *iface.Link) manner {
+	switch {
+	case !link.Up:
+		return diverted(down)
+	case link.Monitor:
+		return diverted(n.byType[Monitored])
+	case link.Switch != 0:
+		return diverted(n.byType[link.Switch])
+	case link.Info.AnyMAC:
+		return manner(link.MAC.Word()) | anyMAC
+	}
+	return manner(link.MAC.Word())
+}
+
 func newInput(s *dataplane.Setup, links *iface.Links) (dataplane.Node, error) {
 	n := &input{}
 	n.byType[vector.TypeVLAN], n.byType[vector.TypeQinQ] = unknownVLAN, unknownVLAN
 	for etherType, edge := range s.Hooks() {
 		n.byType[etherType] = edge
 	}
-	deleted := port{&iface.Count{}, diverted(noInterface)}
+	deleted := vector.Account{Count: &vector.Count{}, Class: uint64(diverted(noInterface))}
 	for i := range n.ports {
 		n.ports[i] = deleted
 	}
@@ -89,19 +98,7 @@ func newInput(s *dataplane.Setup, links *iface.Links) (dataplane.Node, error) {
 		if err != nil {
 			return dataplane.Node{}, err
 		}
-		p := n.ports.At(link.ID)
-		switch p.rx = &counters.Rx; {
-		case !link.Up:
-			p.manner = diverted(down)
-		case link.Monitor:
-			p.manner = diverted(n.byType[Monitored])
-		case link.Switch != 0:
-			p.manner = diverted(n.byType[link.Switch])
-		case link.Info.AnyMAC:
-			p.manner = manner(link.MAC.Word()) | anyMAC
-		default:
-			p.manner = manner(link.MAC.Word())
-		}
+		*n.ports.At(link.ID) = vector.Account{Count: (*vector.Count)(&counters.Rx), Class: uint64(n.mannerOf(link))}
 	}
 	return dataplane.Node{Process: n.process}, nil
 }
@@ -110,37 +107,36 @@ func (n *input) process(b *dataplane.Batch, rows []dataplane.Row) {
 	for len(rows) > 0 {
 		p := n.ports.At(b.In[rows[0]])
 		count, bytes := vector.Tally(&b.Vector, rows, &b.In, b.In[rows[0]])
-		p.rx.Packets += uint64(count)
-		p.rx.Bytes += bytes
+		p.Packets += uint64(count)
+		p.Bytes += bytes
 		if count < shortRun && count < len(rows) {
-			count += countAlike(b, rows[count:], &n.ports, p.manner)
+			count += vector.TallyAlike(&b.Vector, rows[count:], &b.In, &n.ports, p.Class)
 		}
-		if edge := p.edge(); edge != 0 {
-			for _, r := range rows[:count] {
-				b.Next[r] = edge
-			}
+		if edge := manner(p.Class).edge(); edge != 0 {
+			divert(b, rows[:count], edge)
 		} else {
-			n.classify(b, rows[:count], p.manner)
+			n.classify(b, rows[:count], manner(p.Class))
 		}
 		rows = rows[count:]
 	}
 }
 
+func divert(b *dataplane.Batch, rows []dataplane.Row, edge dataplane.Edge) {
+	if first, last := int(rows[0]), int(rows[len(rows)-1]); last-first+1 == len(rows) { // neighbours are filled by doubling
+		next := b.Next[first : last+1]
+		next[0] = edge
+		for done := 1; done < len(next); done *= 2 {
+			copy(next[done:], next[:done])
+		}
+		return
+	}
+	for _, r := range rows {
+		b.Next[r] = edge
+	}
+}
+
 // shortRun is the length of a run of one interface below which interfaces are taken to be interleaved.
 const shortRun = 16
-
-// countAlike counts the leading rows whose interfaces have the given manner, each on its own interface.
-func countAlike(b *dataplane.Batch, rows []dataplane.Row, ports *vector.PerInterface[port], m manner) int {
-	for i, r := range rows {
-		p := ports.At(b.In[r])
-		if p.manner != m {
-			return i
-		}
-		p.rx.Packets++
-		p.rx.Bytes += uint64(b.End[r] + b.Cut[r] - b.Start[r])
-	}
-	return len(rows)
-}
 
 func (n *input) classify(b *dataplane.Batch, rows []dataplane.Row, m manner) {
 	// Most frames are like the first.

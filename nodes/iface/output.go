@@ -92,7 +92,7 @@ func transmitSpec(link *Link) dataplane.Spec {
 }
 
 // Count is packets and their bytes on the wire.
-type Count struct{ Packets, Bytes uint64 }
+type Count vector.Count
 
 func (c *Count) addSent(b *dataplane.Batch, rows []dataplane.Row) {
 	for len(rows) > 0 {

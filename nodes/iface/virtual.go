@@ -45,26 +45,24 @@ func virtualOutputSpec(kind Virtual, links []*Link) dataplane.Spec {
 		Help:  "Counts what leaves by " + kind.Kind() + " interfaces.",
 		Edges: []dataplane.Target{kind.Output(), down: dataplane.Drop("interface is down")},
 		New: func(s *dataplane.Setup) (dataplane.Node, error) {
-			var counts vector.PerInterface[*Count]
+			const usable = 1
+			accounts := new(vector.PerInterface[vector.Account])
 			for _, link := range links {
 				counters, err := link.Counters(s)
 				if err != nil {
 					return dataplane.Node{}, err
 				} else if link.Usable() {
-					*counts.At(link.ID) = &counters.Tx
+					*accounts.At(link.ID) = vector.Account{Count: (*vector.Count)(&counters.Tx), Class: usable}
 				}
 			}
 			return dataplane.Node{Process: func(b *dataplane.Batch, rows []dataplane.Row) {
-				if count := *counts.At(b.Out[rows[0]]); count != nil { // often all go the same way
+				if count := accounts.At(b.Out[rows[0]]).Count; count != nil { // often all go the same way
 					n, bytes := vector.Tally(&b.Vector, rows, &b.Out, b.Out[rows[0]])
 					count.Packets, count.Bytes, rows = count.Packets+uint64(n), count.Bytes+bytes, rows[n:]
 				}
-				for _, r := range rows {
-					if count := *counts.At(b.Out[r]); count != nil {
-						count.Packets++
-						count.Bytes += uint64(b.End[r] + b.Cut[r] - b.Start[r])
-					} else {
-						b.Next[r] = down
+				for len(rows) > 0 {
+					if rows = rows[vector.TallyAlike(&b.Vector, rows, &b.Out, accounts, usable):]; len(rows) > 0 {
+						b.Next[rows[0]], rows = down, rows[1:]
 					}
 				}
 			}}, nil

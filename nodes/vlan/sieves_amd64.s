@@ -75,21 +75,21 @@ group:
 
 // TAG does the i-th row as addTags does. It loads the trunk and the edge together.
 #define TAG(i) \
-	MOVWLZX (columns_Out+2*i)(DI)(BX*2), DX       \
-	ANDL    $0xfff, DX                            \
-	SHLL    $4, DX                                \
-	MOVL    (columns_Start+4*i)(DI)(BX*4), AX     \
-	MOVQ    (R8)(AX*1), R13                       \
-	MOVL    8(R8)(AX*1), R14                      \
-	VMOVQ   encapsulation_tags(R11)(DX*1), X0     \
-	VMOVQ   X0, 4(R8)(AX*1)                       \
-	SUBL    encapsulation_length(R11)(DX*1), AX   \
-	MOVQ    R13, (R8)(AX*1)                       \
-	MOVL    R14, 8(R8)(AX*1)                      \
-	MOVL    AX, (columns_Start+4*i)(DI)(BX*4)     \
-	MOVL    encapsulation_trunk(R11)(DX*1), AX    \
-	MOVW    AX, (columns_Out+2*i)(DI)(BX*2)       \
-	SHRL    $16, AX                               \
+	MOVWLZX (columns_Out+2*i)(DI)(BX*2), DX     \
+	ANDL    $0xfff, DX                          \
+	SHLL    $4, DX                              \
+	MOVL    (columns_Start+4*i)(DI)(BX*4), AX   \
+	MOVQ    (R8)(AX*1), R13                     \
+	MOVL    8(R8)(AX*1), R14                    \
+	VMOVQ   encapsulation_tags(R11)(DX*1), X0   \
+	VMOVQ   X0, 4(R8)(AX*1)                     \
+	SUBL    encapsulation_length(R11)(DX*1), AX \
+	MOVQ    R13, (R8)(AX*1)                     \
+	MOVL    R14, 8(R8)(AX*1)                    \
+	MOVL    AX, (columns_Start+4*i)(DI)(BX*4)   \
+	MOVL    encapsulation_trunk(R11)(DX*1), AX  \
+	MOVW    AX, (columns_Out+2*i)(DI)(BX*2)     \
+	SHRL    $16, AX                             \
 	MOVW    AX, (2*i)(R12)(BX*2)
 
 // func tagGroups(v *columns, rows []dataplane.Row, left *[vector.Size]dataplane.Row, all *vector.PerInterface[encapsulation], next *[vector.Size]dataplane.Edge) int
