@@ -42,7 +42,7 @@ func TestTableEqualsAMap(t *testing.T) {
 		}
 	}
 	learned := 0
-	stations.each(0, capacity, func(_ slot, e entry) {
+	stations.each(0, bucketsFor(capacity), func(_ slot, e entry) {
 		if delete(twin, e.key); !e.static {
 			learned++
 		}
