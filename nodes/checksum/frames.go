@@ -22,15 +22,20 @@ func FinishFrames(b *control.Build) {
 		Edges: []dataplane.Target{dataplane.Along(iface.Arriving(), iface.RankFinishFrames)},
 		New: dataplane.Stateless(func(b *dataplane.Batch, rows []dataplane.Row) {
 			for _, r := range rows {
-				end, flags := b.End[r], b.Flags[r]
-				if findTransport(b, r) {
-					b.FinishChecksum(r)
-				}
-				b.End[r], b.Flags[r] = end, flags
+				FinishFrame(b, r)
 			}
 		}),
 	})
 	b.Graph.JoinFor(iface.Arriving(), iface.RankFinishFrames, name, ports)
+}
+
+// FinishFrame does that for one row. It overwrites L3, L4 and Proto.
+func FinishFrame(b *dataplane.Batch, r dataplane.Row) {
+	end, flags := b.End[r], b.Flags[r]
+	if findTransport(b, r) {
+		b.FinishChecksum(r)
+	}
+	b.End[r], b.Flags[r] = end, flags
 }
 
 // findTransport fills in a row as the IP input nodes would, if it holds a whole IP packet.

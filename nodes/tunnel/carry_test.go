@@ -185,16 +185,16 @@ func TestSievesAgreeWithThePlainLoops(t *testing.T) {
 			plain, sieved := start(t, kind, outer, inner, kit.Options{VectorSize: 1}), start(t, kind, outer, inner, kit.Options{})
 			random := rand.New(rand.NewPCG(1, 2))
 			var frames []kit.Frame
-			for range 6000 {
+			for i := range 6000 {
 				port, size := random.IntN(1<<16), 48+random.IntN(1350)*random.IntN(2)
 				f := kit.Frame{Interface: "lan", Bytes: plain.outbound(port).Sized(size)}
-				if random.IntN(2) == 0 {
+				if i/500%2 == 0 { // in runs, where many groups of eight have just one fault
 					f = kit.Frame{Interface: "wan", Bytes: plain.wrap(withClass(plain.inbound(port).Sized(size), byte(port)))}
 					if kind == "vxlan" {
 						f.Bytes = packets.Patched(f.Bytes, 26, 0, 0)
 					}
 				}
-				if f.Bytes = withClass(f.Bytes, byte(random.Uint32())); random.IntN(3) == 0 {
+				if f.Bytes = withClass(f.Bytes, byte(random.Uint32())&^byte(min(random.IntN(16), 1))); random.IntN(6) == 0 {
 					f.Bytes = packets.Damaged(random, f.Bytes)
 				}
 				frames = append(frames, f)

@@ -2,6 +2,7 @@ package tunnel
 
 import (
 	"weft/dataplane"
+	"weft/nodes/checksum"
 	"weft/nodes/iface"
 	"weft/nodes/ip"
 	"weft/vector"
@@ -46,6 +47,15 @@ func (t *Tunnel) Unwrap(b *dataplane.Batch, r dataplane.Row, frame uint32, class
 		return congestion
 	}
 	return Decapsulated
+}
+
+// FinishInner completes the TCP or UDP checksum of the frame at a position within row r, which a
+// sender on this machine may have left to its device.
+func FinishInner(b *dataplane.Batch, r dataplane.Row, frame uint32) {
+	outer := b.Get(r)
+	b.Start[r] = frame
+	checksum.FinishFrame(b, r)
+	b.Set(r, &outer)
 }
 
 // Arrived is false if row r is only a piece of a packet, or has a routing header that leads on.

@@ -14,6 +14,20 @@ const (
 	congested
 )
 
+// carried returns the IP packet in a frame, behind any VLAN tags, or nil if there is none.
+func carried(frame []byte) []byte {
+	for at := vector.EthernetLen; at+vector.IP4Len <= len(frame); at += 4 {
+		packet := frame[at:]
+		switch kind := binary.BigEndian.Uint16(frame[at-2:]); {
+		case kind == vector.TypeIP4 && packet[0]>>4 == 4, kind == vector.TypeIP6 && packet[0]>>4 == 6:
+			return packet
+		case kind != vector.TypeVLAN && kind != vector.TypeQinQ:
+			return nil
+		}
+	}
+	return nil
+}
+
 // trafficClass returns the DSCP and the ECN field of a packet, which may be nil.
 func trafficClass(packet []byte) uint8 {
 	if len(packet) < 2 {

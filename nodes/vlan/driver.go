@@ -12,6 +12,8 @@ import (
 // maxVLAN is the highest VLAN. 0 marks a priority tag, and 4095 is reserved.
 const maxVLAN = 4094
 
+const leastIP6MTU = 1280
+
 // tag is a VLAN tag. The zero value is none.
 type tag struct {
 	service bool // it is of 802.1ad
@@ -67,8 +69,15 @@ func (d driver) Describe(b *control.Build) iface.Info {
 	if d.tags.double() { // devices leave room for one tag
 		most -= vector.TagLen
 	}
+	mtu, trunk := min(parent.MTU, most), running(b, d.trunk)
+	if _, tunnel := trunk.Driver.(iface.Overlay); tunnel { // and a tunnel for none
+		if mtu = min(mtu, trunk.MTU-vector.TagLen); d.tags.double() {
+			mtu = min(mtu, trunk.MTU-2*vector.TagLen)
+		}
+		mtu = max(mtu, min(parent.MTU, leastIP6MTU))
+	}
 	return iface.Info{
-		MAC: parent.MAC, MTU: min(parent.MTU, most), MaxMTU: most, Carrier: parent.Usable(), Mode: d.Claims()[0],
+		MAC: parent.MAC, MTU: mtu, MaxMTU: most, Carrier: parent.Usable(), Mode: d.Claims()[0],
 		Simulated: parent.Info.Simulated, AnyMAC: parent.Info.AnyMAC, PartialChecksums: parent.Info.PartialChecksums,
 	}
 }

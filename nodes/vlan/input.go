@@ -1,6 +1,8 @@
 package vlan
 
 import (
+	"sync"
+
 	"weft/dataplane"
 	"weft/nodes/iface"
 	"weft/vector"
@@ -55,13 +57,13 @@ func newDirectory(members []member) *directory {
 }
 
 func inputSpec(members []member) dataplane.Spec {
-	d := newDirectory(members)
+	d := sync.OnceValue(func() *directory { return newDirectory(members) }) // not yet, since a tunnel's carrier follows routes
 	return dataplane.Spec{
 		Name:  "vlan-input",
 		Help:  "Gives tagged frames to their sub-interfaces, without the tags.",
 		Edges: []dataplane.Target{dataplane.Along(iface.Arriving(), iface.RankVLAN)},
 		New: func(s *dataplane.Setup) (dataplane.Node, error) {
-			n := &input{directory: d}
+			n := &input{directory: d()}
 			for _, m := range members {
 				counters, err := m.Lower.Counters(s)
 				if err != nil {

@@ -23,9 +23,6 @@
 	MOVL    ports, DX           \
 	ORQ     DX, AX
 
-DATA multiplier<>(SB)/8, $const_asmMultiplier
-GLOBL multiplier<>(SB), RODATA|NOPTR, $8
-
 // Where the outer headers are, counted from the inner frame.
 #define UDP (-const_headerLen)
 #define IP (UDP-20)
@@ -146,81 +143,3 @@ six:
 other:
 	MOVQ left+32(FP), R9
 	JMP  leave
-
-// func input4(v *columns, rows []dataplane.Row, left *[vector.Size]dataplane.Row, index *table, partial *vector.PerInterface[bool]) int
-TEXT ·input4(SB), NOSPLIT, $0-64
-	MOVQ v+0(FP), DI
-	MOVQ rows_base+8(FP), SI
-	MOVQ rows_len+16(FP), CX
-	MOVQ left+32(FP), R9
-	MOVQ index+40(FP), R11
-	MOVQ columns_memory(DI), R8
-	XORL R10, R10
-
-	EACH_ROW
-	CMPB    columns_Proto(DI)(BX*1), $const_asmUDP
-	JNE     leave
-	MOVQ    partial+48(FP), DX
-	MOVWLZX columns_In(DI)(BX*2), AX
-	MOVBLZX (DX)(AX*1), AX
-	MOVBLZX columns_Flags(DI)(BX*1), DX
-	ANDL    $~const_asmCaptured, DX
-	ORL     DX, AX
-	ORL     columns_Cut(DI)(BX*4), AX
-	JNZ     leave
-	MOVL    columns_L3(DI)(BX*4), R13
-	TESTB   $1, 1(R8)(R13*1)                 // ECT(1) or CE
-	JNZ     leave
-	MOVL    columns_L4(DI)(BX*4), R12
-	MOVL    columns_End(DI)(BX*4), DX
-	SUBL    R12, DX
-	CMPL    DX, $(const_headerLen+14)
-	JCS     leave
-	MOVBEL  4(R8)(R12*1), AX                 // length and checksum
-	ROLL    $16, AX
-	CMPL    AX, DX
-	JNE     leave
-	TESTB   $const_hasVNI, const_flagsAt(R8)(R12*1)
-	JZ      leave
-
-	// The key is R13 and R14, which is as tunnel.Rest makes it.
-	MOVQ    12(R8)(R13*1), R13
-	MOVWLZX columns_VRF(DI)(BX*2), R14
-	SHLL    $16, R14
-	MOVBEL  (R8)(R12*1), AX
-	MOVWLZX AX, AX
-	ORL     AX, R14
-	SHLQ    $32, R14
-	MOVBEL  const_vniAt(R8)(R12*1), AX
-	SHRL    $8, AX
-	ORQ     AX, R14
-	MOVQ    R13, DX
-	IMULQ   multiplier<>(SB), DX
-	ROLQ    $32, DX
-	XORQ    R14, DX
-	IMULQ   multiplier<>(SB), DX
-	MOVQ    table_shift(R11), AX
-	SHRXQ   AX, DX, DX
-	SHLQ    $5, DX
-	ADDQ    table_slots(R11), DX
-
-probe:
-	MOVQ    place_Tunnel(DX), AX
-	TESTQ   AX, AX
-	JZ      leave
-	CMPQ    R13, place_Addresses(DX)
-	JNE     further
-	CMPQ    R14, place_Rest(DX)
-	JNE     further
-	MOVWLZX entry_ID(AX), AX
-	MOVW    AX, columns_In(DI)(BX*2)
-	MOVW    $0, columns_VRF(DI)(BX*2)
-	ADDL    $const_headerLen, R12
-	MOVL    R12, columns_Start(DI)(BX*4)
-	END_ROW
-	MOVQ R10, ret+56(FP)
-	RET
-
-further:
-	ADDQ $place__size, DX
-	JMP  probe
