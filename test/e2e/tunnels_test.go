@@ -92,6 +92,24 @@ func TestVXLANAgainstTheKernel(t *testing.T) {
 	}
 }
 
+// The client is on the overlay itself, and sends frames that fit only in outer fragments.
+func TestVXLANSwitchesToTheKernel(t *testing.T) {
+	t.Parallel()
+	needs.Programs(t, "ip", "ping")
+	for i, joint := range []string{"set interface l2 xconnect lan t", "create bridge-domain 1\nset interface l2 bridge lan 1\nset interface l2 bridge t 1"} {
+		v := versions()[i]
+		t.Run(v.name, func(t *testing.T) {
+			n := newNetwork(t, 1)
+			n.route(fmt.Sprintln("create vxlan tunnel src", v.wan, "dst", v.server, "vni 42 name t") + "set interface state t up\n" +
+				"set interface ip address del lan 10.0.0.1/24\nset interface ip address del lan 2001:db8:1::1/64\n" + joint)
+			n.ip(n.Server, fmt.Sprint("link add vx mtu 1500 type vxlan id 42 dstport 4789 local ", v.server, " remote ", v.wan), "link set vx up",
+				"address add 10.0.0.3/24 dev vx", "address add 2001:db8:1::3/64 dev vx nodad")
+			wantText(t, n.ping(n.Client, "-M", "do", "-s", "1472", "10.0.0.3"), "1480 bytes from")
+			n.wantTunnelTraffic(n.Server, []string{"10.0.0.3", "2001:db8:1::3"})
+		})
+	}
+}
+
 // The server routes the outer packets on, by a narrower link.
 func TestVXLANLearnsThePathMTUFromLinux(t *testing.T) {
 	t.Parallel()
