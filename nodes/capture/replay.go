@@ -74,7 +74,9 @@ func (r *Replay) Open(running *control.Running) error {
 		if err != nil {
 			return err
 		}
-		if *r.outputs.At(i.ID) != nil {
+		if i.Virtual() {
+			return fmt.Errorf("%s has no device to write from; name the interface that carries its frames", i.Name)
+		} else if *r.outputs.At(i.ID) != nil {
 			return fmt.Errorf("interface %s has two outputs", i.Name)
 		}
 		for _, other := range slices.Concat(r.Inputs, r.Outputs[:n]) {

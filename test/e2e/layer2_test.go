@@ -146,6 +146,7 @@ func TestTsharkDecodesVLANs(t *testing.T) {
 	}
 	out := filepath.Join(openDir(t), "wan.pcap")
 	weft(t, "replay", file(t, "weft.conf", config), "--in", "lan="+capture(t, frames...), "--out", "wan="+out).succeeds()
+	weft(t, "replay", file(t, "weft.conf", config), "--in", "lan="+capture(t, frames...), "--out", "wan.9="+out).fails("carries its frames")
 	got := tsharkFields(t, bytes.NewReader(read(t, out)), "ieee8021ad.id", "vlan.id", "ip.dst", "udp.length", "_ws.malformed", "_ws.expert")
 	if want := "|100|10.1.0.5|180||\n|100,7|10.2.0.5|180||\n200|300|10.3.0.5|180||\n"; got != want {
 		t.Errorf("tshark has\n%swant\n%s", got, want)
