@@ -95,7 +95,7 @@ func TestABucketOutlastsOtherChanges(t *testing.T) {
 		r.want("the least default burst", r.burst("lan", frame), 10)
 		r.Run("policer add name other rate 1gbit\npolicer output name p wan\npolicer output unapply name p wan")
 		r.want("after a change", r.burst("lan", frame), 0)
-		r.Run("policer set name p rate 300pps")
+		r.Run("policer set name p rate 120pps")
 		r.want("at a new rate", r.burst("lan", frame), 30)
 		r.want("counted", kit.Rows[row](r.Router, "show policer name p")[0].Passed, 40)
 		r.Run("policer input unapply name p lan")

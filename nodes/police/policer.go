@@ -10,8 +10,9 @@ import (
 	"weft/vector"
 )
 
-// TCP falls well short of the rate with a burst much below its round-trip time, or below its first window.
-const usualBurst, leastBurstPackets = 100 * time.Millisecond, 10
+// TCP falls well short of the rate unless a burst covers its first window, and its pause after losing a
+// whole window, which on Linux is 200 ms and more.
+const usualBurst, leastBurstPackets = 250 * time.Millisecond, 10
 
 // Policer is a policer at work.
 type Policer struct {
