@@ -26,7 +26,7 @@ type replay struct {
 	workers, vectorSize int
 	trace               string
 	against             string
-	stateDir            string
+	stateDir, learned   string
 	asJSON, verify      bool
 }
 
@@ -56,6 +56,7 @@ func replayCommand(features Features) *cobra.Command {
 	f.IntVar(&r.vectorSize, "vector-size", vector.Size, "most packets in a vector")
 	f.StringVar(&r.trace, "trace", "", "trace the first `N` packets, for -e 'show trace'; it takes all that follows 'trace add'")
 	f.StringVar(&r.stateDir, "state-dir", "", "go on from the flows and port blocks in this `directory`, and leave them and their log there")
+	f.StringVar(&r.learned, "learned", "", "for paired interfaces, a `file` that holds the daemon's 'show config learned'")
 	f.BoolVar(&r.CheckMACs, "check-macs", false, "drop frames that are not for their interface's MAC")
 	f.BoolVar(&r.verify, "verify-checksums", false, "drop packets whose TCP, UDP or ICMP checksum is wrong")
 	addJSONFlag(c, &r.asJSON)
@@ -144,10 +145,17 @@ func (r *replay) runFrom(ctx context.Context, o *origin, system *control.System)
 }
 
 func (r *replay) configure(ctx context.Context, system *control.System, config string) (err error) {
+	load := func(s control.Script) error { return system.Execute(ctx, s, control.Output{Writer: io.Discard}) }
 	if config == "" {
 		err = system.Configure(r.observing())
 	} else {
-		err = withScript(config, func(s control.Script) error { return system.Execute(ctx, s, control.Output{Writer: io.Discard}) })
+		err = withScript(config, load)
+	}
+	if err == nil && r.learned != "" {
+		err = withScript(r.learned, load)
+	}
+	if err == nil {
+		err = system.Running().Config.Replayable()
 	}
 	if err != nil {
 		return err

@@ -73,6 +73,7 @@ func Features() []control.Feature {
 		sets.Feature(),
 		firewall.Feature(),
 		monitor.Feature(),
+		lcp.Nodes(),
 		graph.Feature(),
 		tunnel.Feature(),
 		vxlan.Feature(),

@@ -43,6 +43,19 @@ func (c *Config) Reloadable() (err error) {
 	return err
 }
 
+// Incomplete is implemented by settings that rely on what only a daemon can find out.
+type Incomplete interface{ Replayable(*Config) error }
+
+// Replayable says why a replay of the configuration would not do what a daemon does.
+func (c *Config) Replayable() (err error) {
+	for part := range c.All() {
+		if i, ok := part.(Incomplete); ok {
+			err = errors.Join(err, i.Replayable(c))
+		}
+	}
+	return err
+}
+
 // Config is a whole configuration.
 type Config struct {
 	language *Language

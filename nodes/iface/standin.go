@@ -24,6 +24,9 @@ func StandIn(fake func(*Interface) Fake) control.Feature {
 	}}
 }
 
+// Faked reports whether a build has [StandIn], and so must leave the machine alone.
+func Faked(r *control.Running) bool { return control.Shared[backing](r) != nil }
+
 type backing struct{ fake func(*Interface) Fake }
 
 // standIn is the driver, the device and the port of a fake.
