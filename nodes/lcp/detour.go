@@ -40,7 +40,7 @@ func leavingSpec(v ip.Version) dataplane.Spec {
 		New: dataplane.Stateless(func(b *dataplane.Batch, rows []dataplane.Row) {
 			for _, r := range candidates(b, rows) {
 				if fromLinux(b, r) {
-					b.Next[r], b.Flags[r] = out, b.Flags[r]&^addressed
+					b.Next[r], b.Flags[r], b.Cut[r] = out, b.Flags[r]&^addressed, 0
 				}
 			}
 		}),

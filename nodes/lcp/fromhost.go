@@ -135,7 +135,10 @@ func (n *fromHost) sort(b *dataplane.Batch, r dataplane.Row) dataplane.Edge {
 	case !n.judged || h.Dst().Group() || !ip.Unicast(src) || !ip.Unicast(dst) || pieces&vector.NoTransport != 0:
 		return asItIs
 	}
-	// A first fragment passes for the whole datagram, whose flow it opens.
+	// A first fragment opens its flow as if it were the whole datagram, cut short.
+	if present := b.End[r] - b.L4[r]; pieces&vector.Fragment != 0 && b.Proto[r] == vector.ProtoUDP {
+		b.Cut[r] = max(b.UDP(r).Length(), present) - present
+	}
 	b.Flags[r], b.Hop[r] = b.Flags[r]|addressed, uint32(ip.Local)
 	return tracked + ip.Side(b, r)
 }

@@ -14,7 +14,7 @@ func (m *Mirror) list() (s *State, err error) {
 		for err = nil; err == nil || errors.Is(err, unix.ENOBUFS); { // all that waits is older than the list
 			err = m.events.receive(func(message) {})
 		}
-		awaitChangeInProgress()
+		m.awaitChangeInProgress()
 		s = newState()
 		err = s.read(m.lists)
 	}
@@ -26,14 +26,9 @@ func (m *Mirror) list() (s *State, err error) {
 
 // awaitChangeInProgress takes the lock that Linux holds during a change. It tells of a lost address or
 // link before it removes the routes, and lists routes without that lock.
-func awaitChangeInProgress() {
-	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return
-	}
-	defer unix.Close(fd)
+func (m *Mirror) awaitChangeInProgress() {
 	request, _ := unix.NewIfreq("lo")
-	_ = unix.IoctlIfreq(fd, unix.SIOCGIFADDR, request) // the answer is of no interest
+	_ = unix.IoctlIfreq(m.ioctls, unix.SIOCGIFADDR, request) // the answer is of no interest
 }
 
 func (s *State) read(from *socket) error {

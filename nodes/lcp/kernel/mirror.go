@@ -22,6 +22,7 @@ const pause = 5 * time.Millisecond
 // Mirror follows the network namespace in which it was started.
 type Mirror struct {
 	events, lists *socket
+	ioctls        int
 	file          *os.File // of events
 	changed       func()
 	log           *slog.Logger
@@ -46,7 +47,10 @@ func Start(backlog int, changed func(), log *slog.Logger) (_ *Mirror, err error)
 	if m.lists, err = openSocket(0); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot open netlink: %w", err), m.file.Close())
 	}
-	if m.state, err = m.list(); err != nil {
+	if m.ioctls, err = unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0); err == nil {
+		m.state, err = m.list()
+	}
+	if err != nil {
 		m.Close()
 		return nil, err
 	}
@@ -60,7 +64,7 @@ func (m *Mirror) Close() {
 	close(m.stop)
 	_ = m.file.SetReadDeadline(time.Now())
 	m.running.Wait()
-	_, _ = m.file.Close(), unix.Close(m.lists.fd)
+	_, _, _ = m.file.Close(), unix.Close(m.lists.fd), unix.Close(m.ioctls)
 }
 
 // Look shows the state, with all that Linux had done before the call unless it is being listed anew.
