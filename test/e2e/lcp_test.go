@@ -26,8 +26,8 @@ lcp create lan host-if lan0
 lcp create wan host-if wan0
 `
 
-// ip runs lines of `ip` on a host.
-func (n network) ip(host *lab.Host, lines ...string) {
+// ipBatch runs lines of `ip` on a host.
+func (n network) ipBatch(host *lab.Host, lines ...string) {
 	n.t.Helper()
 	needs.Programs(n.t, "ip")
 	n.run(host, "ip", "-batch", file(n.t, "batch", strings.Join(lines, "\n")+"\n"))
@@ -99,7 +99,7 @@ func (n network) arrives(from *lab.Host, address string, listener net.PacketConn
 	return sender, seenAs
 }
 
-func (n network) listenUDP(host *lab.Host, address string) net.PacketConn {
+func (n network) udpPort(host *lab.Host, address string) net.PacketConn {
 	n.t.Helper()
 	conn, err := host.ListenUDP(patiently(n.t), address)
 	must(n.t, err)
@@ -120,7 +120,7 @@ func TestLinuxIsReachedThroughTheFirewall(t *testing.T) {
 	needs.Programs(t, "ping")
 	n := newNetwork(t, 2)
 	d := n.pair(outbound+"firewall add deny to local proto udp dport 9 name discard\nfirewall add permit from lan to local\n", "--workers", "2")
-	n.ip(n.Router, "address add 10.255.0.1/32 dev lo")
+	n.ipBatch(n.Router, "address add 10.255.0.1/32 dev lo")
 	n.wantTraffic()
 	for _, v := range versions() {
 		n.wantTransfer(n.Client, n.Router, endpoint(v.lan, 0))
@@ -130,7 +130,7 @@ func TestLinuxIsReachedThroughTheFirewall(t *testing.T) {
 		wantText(t, n.ping(n.Client, v.lan), "ttl=64")
 		wantText(t, d.ctl("ping", v.server, "repeat 1").succeeds(), "1 answered")
 
-		server := n.listenUDP(n.Server, v.serverPort(53))
+		server := n.udpPort(n.Server, v.serverPort(53))
 		asker, seenAs := n.arrives(n.Router, v.serverPort(53), server, 4000)
 		_, err := server.WriteTo([]byte("answer"), seenAs)
 		must(t, err, asker.SetReadDeadline(time.Now().Add(patience)))
@@ -139,7 +139,7 @@ func TestLinuxIsReachedThroughTheFirewall(t *testing.T) {
 	}
 	n.wantTransfer(n.Client, n.Router, "10.255.0.1:0")
 
-	open, closed := n.listenUDP(n.Router, ":7"), n.listenUDP(n.Router, ":9")
+	open, closed := n.udpPort(n.Router, ":7"), n.udpPort(n.Router, ":9")
 	for _, address := range []string{"10.0.0.1", "10.0.0.255", "255.255.255.255", "[2001:db8:1::1]"} {
 		n.send(n.Client, address+":9")
 		n.arrives(n.Client, address+":7", open, len(address))
@@ -166,9 +166,9 @@ func TestLinuxIsNoWayRoundTheFirewall(t *testing.T) {
 	n, beside := newNetwork(t, 1), newHost(t)
 	d := n.pair(outbound)
 	must(t, n.Router.Forward(), n.Router.Plug("side", beside, 1))
-	n.ip(n.Router, "address add 10.9.0.1/24 dev side")
-	n.ip(beside, "address add 10.9.0.2/24 dev eth0", "route add default via 10.9.0.1")
-	inside := n.listenUDP(n.Client, ":7")
+	n.ipBatch(n.Router, "address add 10.9.0.1/24 dev side")
+	n.ipBatch(beside, "address add 10.9.0.2/24 dev eth0", "route add default via 10.9.0.1")
+	inside := n.udpPort(n.Client, ":7")
 	n.send(n.Server, lab.Client4+":7")
 	n.send(beside, lab.Client4+":7")
 	d.await("show errors", "denied", "Linux may not forward")
@@ -217,7 +217,7 @@ func TestLinksAndNeighborsFollowLinux(t *testing.T) {
 	n := newNetwork(t, 1)
 	d := n.pair("")
 	config, history := d.ctl("show config").succeeds(), d.ctl("config history").succeeds()
-	n.ip(n.Router, "link set wan0 mtu 1400 address 02:00:00:00:00:99", "neighbor add 198.18.0.7 dev wan0 lladdr 02:00:00:00:00:07")
+	n.ipBatch(n.Router, "link set wan0 mtu 1400 address 02:00:00:00:00:99", "neighbor add 198.18.0.7 dev wan0 lladdr 02:00:00:00:00:07")
 	d.await("show interface wan", "1400", "02:00:00:00:00:99")
 	d.await("show ip neighbors", "02:00:00:00:00:07")
 	n.wantTraffic()
@@ -228,7 +228,7 @@ func TestLinksAndNeighborsFollowLinux(t *testing.T) {
 	n.awaitOutput(n.Router, "ip link show wan0", "mtu 1300")
 	d.ctl("config rollback").succeeds()
 	d.await("show interface address", "198.18.0.1/24")
-	n.ip(n.Router, "link set wan0 mtu 9000") // more than the device can carry
+	n.ipBatch(n.Router, "link set wan0 mtu 9000") // more than the device can carry
 	n.awaitOutput(n.Router, "ip link show wan0", "mtu 1500")
 
 	must(t, n.Server.SetLink("eth0", false))
@@ -236,15 +236,15 @@ func TestLinksAndNeighborsFollowLinux(t *testing.T) {
 	must(t, n.Server.SetLink("eth0", true))
 	n.awaitOutput(n.Router, "ip link show wan0", "LOWER_UP")
 
-	n.ip(n.Router, "route add 172.16.0.0/12 via 198.18.0.2")
+	n.ipBatch(n.Router, "route add 172.16.0.0/12 via 198.18.0.2")
 	d.await("show ip fib", "172.16.0.0/12")
-	n.ip(n.Router, "link set wan0 down") // which removes the route without a message
+	n.ipBatch(n.Router, "link set wan0 down") // which removes the route without a message
 	d.awaitLink("wan", "down", "")
-	n.ip(n.Router, "link set wan0 up")
+	n.ipBatch(n.Router, "link set wan0 up")
 	d.awaitLink("wan", "up", "")
 	d.await("show ip fib", "!172.16.0.0/12")
 
-	n.ip(n.Router, "link delete wan0")
+	n.ipBatch(n.Router, "link delete wan0")
 	n.awaitOutput(n.Router, "ip link show wan0", "LOWER_UP")
 	d.ctl("lcp delete wan").succeeds()
 	n.awaitOutput(n.Router, "ip link", "!wan0")
@@ -260,7 +260,7 @@ func TestRoutesFollowLinuxAndReplay(t *testing.T) {
 	t.Parallel()
 	n := newNetwork(t, 1)
 	d := n.pair("ip table add 7\ncreate loopback interface name red\nset interface ip table red 7\nset interface state red up\nlcp create red host-if red0\n")
-	n.ip(n.Router, "link add mgmt up type veth peer mgmt2", "link set mgmt2 up", "address add 192.168.9.2/24 dev mgmt",
+	n.ipBatch(n.Router, "link add name mgmt up type veth peer name mgmt2", "link set dev mgmt2 up", "address add 192.168.9.2/24 dev mgmt",
 		"address add 10.0.0.1/24 dev red0 noprefixroute", "address add 10.255.0.1/32 dev lo",
 		"route add default via 192.168.9.1", "route add default via 198.18.0.2 metric 50", "route add default via 10.0.0.2 metric 90",
 		"route add 172.16.1.0/24 nexthop via 198.18.0.2 weight 3 nexthop via 10.0.0.2 nexthop via 192.168.9.1",
@@ -274,7 +274,7 @@ func TestRoutesFollowLinuxAndReplay(t *testing.T) {
 		"172.16.2.0/24 via 198.18.0.3 wan weight 5\n", "172.16.3.0/24 via 2001:db8:2::2 wan",
 		"172.16.4.0/24 via drop", "172.16.5.0/24 via reject", "2001:db8:f::/48 via prohibit",
 		"172.16.6.0/24 table 7 via 10.0.0.9 red", "!172.16.7.0", "2001:db8:e::/48 via fe80::2 wan", "lcp learned local 10.255.0.1")
-	n.ip(n.Server, "address add 172.16.3.1/32 dev eth0")
+	n.ipBatch(n.Server, "address add 172.16.3.1/32 dev eth0")
 	n.wantTransfer(n.Client, n.Server, "172.16.3.1:0")
 
 	config, learned := d.ctl("show config").succeeds(), d.ctl("show config learned").succeeds()
@@ -288,7 +288,7 @@ func TestRoutesFollowLinuxAndReplay(t *testing.T) {
 		wantText(t, out, "172.16.2.0/24", "wan-tx", "lcp-output")
 	}
 
-	n.ip(n.Router, "nexthop replace id 1 via 198.18.0.4 dev wan0", "nexthop del id 2", "address del 10.255.0.1/32 dev lo")
+	n.ipBatch(n.Router, "nexthop replace id 1 via 198.18.0.4 dev wan0", "nexthop del id 2", "address del 10.255.0.1/32 dev lo")
 	d.await("show config learned", "172.16.2.0/24 via 198.18.0.4 wan", "!10.0.0.3")
 	d.await("show ip fib", "!10.255.0.1")
 	must(t, n.Server.SetLink("eth0", false))
@@ -299,7 +299,7 @@ func TestPairsOutlastTheDaemon(t *testing.T) {
 	t.Parallel()
 	n := newNetwork(t, 1)
 	d := n.pair("firewall add permit from lan to local stateless\n")
-	n.ip(n.Router, "route add 172.16.0.0/12 via 198.18.0.2", "link set wan0 mtu 1400")
+	n.ipBatch(n.Router, "route add 172.16.0.0/12 via 198.18.0.2", "link set wan0 mtu 1400")
 	listener, err := n.Router.Listen(patiently(t), "10.0.0.1:22")
 	must(t, err)
 	defer listener.Close()
@@ -319,7 +319,7 @@ func TestPairsOutlastTheDaemon(t *testing.T) {
 	}
 	must(t, lab.Bounce(patiently(t), conn, 100_000))
 	before := carrierChanges()
-	d = launch{host: n.Router}.succeed(d, config)
+	d = launch{host: n.Router}.takeOver(d, config)
 	if wantAsBefore(d); carrierChanges() != before {
 		t.Errorf("the takeover changed the carrier: %s, then %s", before, carrierChanges())
 	}
@@ -335,7 +335,7 @@ func TestPairsOutlastTheDaemon(t *testing.T) {
 func TestEveryKindOfInterfaceCanBePaired(t *testing.T) {
 	t.Parallel()
 	n := newNetwork(t, 1)
-	n.ip(n.Server, "address flush dev eth0")
+	n.ipBatch(n.Server, "address flush dev eth0")
 	const config = `create interface af_xdp host-if %[3]s name wan
 set interface state wan up
 lcp create wan host-if p1
@@ -358,7 +358,7 @@ firewall add permit to local
 	for i, host := range []*lab.Host{n.Router, n.Server} {
 		launch{host: host}.start(t, fmt.Sprintf(config, 1+i, 2-i, []string{"eth2", "eth0"}[i]))
 		for p := 1; p <= 4; p++ {
-			n.ip(host, fmt.Sprintf("address add 10.%[1]d.0.%d/24 dev p%[1]d", p, 1+i), fmt.Sprintf("address add 2001:db8:f%[1]d::%d/64 dev p%[1]d nodad", p, 1+i))
+			n.ipBatch(host, fmt.Sprintf("address add 10.%[1]d.0.%d/24 dev p%[1]d", p, 1+i), fmt.Sprintf("address add 2001:db8:f%[1]d::%d/64 dev p%[1]d nodad", p, 1+i))
 		}
 	}
 	for p := 1; p <= 4; p++ {

@@ -40,7 +40,7 @@ func newRig(t *testing.T, backlog int) *rig {
 	}
 	t.Cleanup(func() { _ = host.Close() })
 	r := &rig{t: t, host: host, copied: map[Key]string{}}
-	r.ip("link add a type veth peer a2\nlink add b type veth peer b2\nlink set a up\nlink set a2 up\nlink set b up\nlink set b2 up\n" + addresses)
+	r.ip("link add dev a type veth peer name a2\nlink add dev b type veth peer name b2\nlink set dev a up\nlink set dev a2 up\nlink set dev b up\nlink set dev b2 up\n" + addresses)
 	r.mirror = r.start(backlog)
 	t.Cleanup(r.mirror.Close)
 	return r
@@ -162,7 +162,7 @@ func randomChange(random *rand.Rand) string {
 		return "address del 10.1.0.1/24 dev a\n" + addresses
 	}
 	device := pick("a", "b", "a2")
-	return "link set " + device + " down\nlink set " + device + " up\n" + addresses
+	return "link set dev " + device + " down\nlink set dev " + device + " up\n" + addresses
 }
 
 func TestRandomChangesGiveWhatAListDoes(t *testing.T) {
@@ -205,7 +205,7 @@ func TestOverrunAndLinkDownAreMended(t *testing.T) {
 	if len(r.copied) < before+2000 || r.mirror.Resyncs() == 0 {
 		t.Fatalf("%d routes after %d resyncs", len(r.copied), r.mirror.Resyncs())
 	}
-	r.ip("link set a down")
+	r.ip("link set dev a down")
 	if r.wantFaithful("a link went down"); len(r.copied) > before {
 		t.Errorf("%d routes are left", len(r.copied))
 	}
