@@ -81,8 +81,8 @@ func (n network) wantTransfer(from, to *lab.Host, address string) {
 	eventually(n.t, func() error { return lab.Transfer(patiently(n.t), from, to, address, 200_000) })
 }
 
-// arrives sends datagrams to a listener until it has one.
-func (n network) arrives(from *lab.Host, address string, listener net.PacketConn, size int) (sender net.Conn, seenAs net.Addr) {
+// deliverUDP sends datagrams to a listener until it has one.
+func (n network) deliverUDP(from *lab.Host, address string, listener net.PacketConn, size int) (sender net.Conn, seenAs net.Addr) {
 	n.t.Helper()
 	sender, err := from.Dial(patiently(n.t), "udp", address)
 	must(n.t, err)
@@ -131,7 +131,7 @@ func TestLinuxIsReachedThroughTheFirewall(t *testing.T) {
 		wantText(t, d.ctl("ping", v.server, "repeat 1").succeeds(), "1 answered")
 
 		server := n.udpPort(n.Server, v.serverPort(53))
-		asker, seenAs := n.arrives(n.Router, v.serverPort(53), server, 4000)
+		asker, seenAs := n.deliverUDP(n.Router, v.serverPort(53), server, 4000)
 		_, err := server.WriteTo([]byte("answer"), seenAs)
 		must(t, err, asker.SetReadDeadline(time.Now().Add(patience)))
 		_, err = asker.Read(make([]byte, 10))
@@ -142,7 +142,7 @@ func TestLinuxIsReachedThroughTheFirewall(t *testing.T) {
 	open, closed := n.udpPort(n.Router, ":7"), n.udpPort(n.Router, ":9")
 	for _, address := range []string{"10.0.0.1", "10.0.0.255", "255.255.255.255", "[2001:db8:1::1]"} {
 		n.send(n.Client, address+":9")
-		n.arrives(n.Client, address+":7", open, len(address))
+		n.deliverUDP(n.Client, address+":7", open, len(address))
 	}
 	n.send(n.Server, "198.18.0.1:9")
 	eventually(t, func() error {
@@ -176,7 +176,7 @@ func TestLinuxIsNoWayRoundTheFirewall(t *testing.T) {
 	if _, from, err := inside.ReadFrom(nil); err == nil {
 		t.Errorf("%v has got past the firewall", from)
 	}
-	n.arrives(n.Router, lab.Client4+":7", inside, 1)
+	n.deliverUDP(n.Router, lab.Client4+":7", inside, 1)
 }
 
 // rawSocket sends and receives LLDP on a device.
