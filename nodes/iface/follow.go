@@ -1,6 +1,10 @@
 package iface
 
-import "weft/dataplane/control"
+import (
+	"slices"
+
+	"weft/dataplane/control"
+)
 
 // Overruler is implemented by other features' settings that have a say in what a link is like.
 type Overruler interface {
@@ -36,9 +40,8 @@ func (l *Link) instruct(b *control.Build, old *Link) {
 		do("update the device", func() error { return device.Follow(l) })
 	}
 	if device, ok := l.Device.(Guardable); ok {
-		guarded := old.guarded && old.Device == l.Device
 		do("guard the device", func() error {
-			if l.guarded == guarded {
+			if l.guarded == old.guarded && l.Device == old.Device {
 				return nil
 			}
 			return device.SetGuarded(l.guarded)
@@ -46,9 +49,11 @@ func (l *Link) instruct(b *control.Build, old *Link) {
 	}
 }
 
-// giveBack closes the device of a link that has gone. It stays guarded if the daemon is ending.
+// giveBack closes a device that is no longer used. It stays guarded if the daemon is ending, or has
+// only opened it anew.
 func (l *Link) giveBack(b *control.Build) {
-	if device, ok := l.Device.(Guardable); ok && l.guarded && !b.Closing {
+	reopened := slices.ContainsFunc(Running(b.Running).All, func(next *Link) bool { return next.driver == l.driver })
+	if device, ok := l.Device.(Guardable); ok && l.guarded && !b.Closing && !reopened {
 		b.OnCommit(func() { _ = device.SetGuarded(false) }) // it may have been deleted
 	}
 	b.OnCommit(l.Device.Close)

@@ -43,6 +43,9 @@ func (p *pair) agree(b *control.Build, before *pair, devices map[int]kernel.Link
 		if tellMTU {
 			err = errors.Join(err, p.tap.SetMTU(p.own.mtu))
 		}
+		if fresh { // Linux calls the state unknown until the carrier has changed
+			err = errors.Join(err, p.tap.SetCarrier(false))
+		}
 		// Until the daemon that is being replaced has ended, the carrier is that one's to give.
 		if (fresh || !succeeding) && (p.carrier == nil || *p.carrier != carrier) {
 			p.carrier, err = &carrier, errors.Join(err, p.tap.SetCarrier(carrier))

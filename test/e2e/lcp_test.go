@@ -128,7 +128,7 @@ func TestLinuxIsReachedThroughTheFirewall(t *testing.T) {
 		n.wantTransfer(n.Router, n.Server, v.serverPort(0)) // no rule admits the replies
 		wantText(t, n.ping(n.Router, "-s", "4000", v.server), "4008 bytes from")
 		wantText(t, n.ping(n.Client, v.lan), "ttl=64")
-		wantText(t, d.ctl("ping", v.server, "repeat 1").succeeds(), "1 answered")
+		wantText(t, d.ctl("ping "+v.server+" repeat 1").succeeds(), "1 answered")
 
 		server := n.udpPort(n.Server, v.serverPort(53))
 		asker, seenAs := n.deliverUDP(n.Router, v.serverPort(53), server, 4000)
@@ -199,6 +199,7 @@ func TestFramesThatAreNotIPPassUnchanged(t *testing.T) {
 	t.Parallel()
 	n := newNetwork(t, 1)
 	n.pair(outbound)
+	needs.Programs(t, "ip")
 	n.awaitOutput(n.Router, "ip link show lan0", "state UP")
 	ends := []*os.File{rawSocket(t, n.Client, "eth0"), rawSocket(t, n.Router, "lan0")}
 	frame := slices.Concat(packets.MAC("01:80:c2:00:00:0e"), packets.MAC("02:00:00:00:00:77"), []byte{0x88, 0xcc}, packets.Pattern(80))
