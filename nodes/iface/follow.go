@@ -24,6 +24,12 @@ func (l *Link) HoldDown() {
 	l.Up = false
 }
 
+// HoldMTU is like [Link.HoldDown], for an MTU.
+func (l *Link) HoldMTU(mtu int) {
+	l.Interface = new(*l.Interface)
+	l.Interface.MTU, l.MTU = mtu, min(mtu, l.Info.MaxMTU)
+}
+
 // instruct tells the device, once the build is committed, what the link now asks of it.
 func (l *Link) instruct(b *control.Build, old *Link) {
 	do := func(what string, do func() error) {

@@ -14,6 +14,12 @@ type Overlay interface {
 	Follow(b *control.Build, link *Link) Info
 }
 
+// Overlaid reports whether the link's carrier and MTU are known only once [Settle] has run.
+func (l *Link) Overlaid() bool {
+	_, ok := cmp.Or(l.Lower, l).Driver.(Overlay)
+	return ok
+}
+
 // maxRounds is more than the tunnels within tunnels that a buffer has headroom for.
 const maxRounds = 16
 
@@ -23,7 +29,7 @@ func Settle(b *control.Build, reroute func()) {
 	links := Running(b.Running)
 	var dependent []*Link
 	for _, link := range links.All {
-		if _, ok := cmp.Or(link.Lower, link).Driver.(Overlay); ok {
+		if link.Overlaid() {
 			dependent = append(dependent, link)
 		}
 	}

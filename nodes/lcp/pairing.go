@@ -30,9 +30,10 @@ type pair struct {
 	link *iface.Link
 	tap  *tap.Device // nil in a replay, or while it cannot be made again
 	// own is what the link would be like without Linux, as of the last time that the tap was told.
-	own     linkState
-	carrier *bool
-	problem error
+	own           linkState
+	configuredMTU int
+	carrier       *bool
+	problem       error
 }
 
 func previousPairing(b *control.Build) *pairing {
@@ -85,11 +86,15 @@ func (s *Settings) Overrule(b *control.Build, link *iface.Link) error {
 	}
 	pair := p.pairs[link.ID]
 	pair.link = link
-	if p.mirror != nil {
-		p.links[link.ID] = pair.agree(b, previousPairing(b).pairs[link.ID], p.devices)
+	if pair.tap != nil {
+		p.links[link.ID] = pair.agree(b, previousPairing(b).pairs[link.ID], p.devices[pair.tap.Index])
+	} else if p.mirror != nil {
+		p.links[link.ID] = linkState{down: true}
 	}
 	state := p.links[link.ID]
-	link.MAC, link.MTU = cmp.Or(state.mac, link.MAC), min(cmp.Or(state.mtu, link.MTU), link.Info.MaxMTU)
+	if link.MAC = cmp.Or(state.mac, link.MAC); state.mtu != 0 {
+		link.HoldMTU(state.mtu)
+	}
 	if state.down {
 		link.HoldDown()
 	}

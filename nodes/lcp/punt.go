@@ -75,7 +75,8 @@ func outputSpec(p *pairing) dataplane.Spec {
 		}
 		if !h.Dst().Group() {
 			*h.Dst() = pair.link.MAC
-			if owner := p.owners.find(packet.In, dst); owner != nil && owner.on == pair.link.ID && owner.mac != (vector.MAC{}) {
+			owner := p.owners.find(packet.In, dst)
+			if owner != nil && owner.on == pair.link.ID && owner.mac != (vector.MAC{}) && !answersARP(frame, pair.link.MAC) {
 				*h.Dst() = owner.mac
 			}
 		}
@@ -91,6 +92,15 @@ func outputSpec(p *pairing) dataplane.Spec {
 		Slow:  dataplane.DropAndCount, Holds: maxWaiting,
 		New: func(*dataplane.Setup) (dataplane.Node, error) { return dataplane.Node{Work: work}, nil },
 	}
+}
+
+// answersARP reports whether a frame is the reply to a MAC's request. The tap itself may ask in the
+// name of a macvlan's address.
+func answersARP(frame []byte, asker vector.MAC) bool {
+	const operation, reply, targetMAC = 7, 2, 18
+	message := frame[vector.EthernetLen:]
+	return (*vector.Ethernet)(frame).Type() == vector.TypeARP && len(message) >= targetMAC+len(asker) &&
+		message[operation] == reply && vector.MAC(message[targetMAC:]) == asker
 }
 
 // addressee returns the IP address that a frame is for or asks about, if it has one.

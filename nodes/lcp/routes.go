@@ -34,7 +34,8 @@ func newReach(c *control.Config, p *pairing, state *kernel.State) reach {
 	}
 	r.vrfs[unix.RT_TABLE_MAIN] = 0
 	for id, pair := range p.pairs {
-		if r.usable[id] = pair.link.Usable(); pair.tap != nil {
+		// A tunnel's carrier depends on the routes that are chosen here, so it has no say in the choice.
+		if r.usable[id] = pair.link.Usable() || pair.link.Overlaid() && pair.link.Up; pair.tap != nil {
 			r.ways[pair.tap.Index] = way{id, ip.VRFOf(c, id)}
 		}
 	}

@@ -132,7 +132,7 @@ func TestBGPEdgeExample(t *testing.T) {
 
 	n.awaitOutput(n.Client, core+"show ospf neighbors", "Full")
 	n.awaitOutput(n.Client, core+"show protocols", "Established")
-	n.awaitOutput(n.Router, edge+"show protocols second", "Established")
+	n.awaitOutput(n.Router, edge+"show protocols upstream2", "Established")
 	d.await("show config learned", "10.255.0.2/32 via 10.0.0.2 core", "10.0.0.0/8 via drop", "203.0.113.0/24 via 198.18.0.2 first")
 	n.awaitName(n.Client, "203.0.113.1:7", "first")
 	steady := n.awaitName(n.Client, "192.0.2.1:7", "first")

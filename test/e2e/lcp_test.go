@@ -348,6 +348,7 @@ set interface state gre up
 lcp create gre host-if p3
 create vxlan tunnel src 10.1.0.%[1]d dst 10.1.0.%[2]d vni 5 name vx
 create loopback interface name bvi mac 02:00:00:00:01:0%[1]d
+set interface mtu 1450 bvi
 create bridge-domain 1
 set interface l2 bridge vx 1
 set interface l2 bridge bvi 1 bvi
@@ -362,6 +363,7 @@ firewall add permit to local
 			n.ipBatch(host, fmt.Sprintf("address add 10.%[1]d.0.%d/24 dev p%[1]d", p, 1+i), fmt.Sprintf("address add 2001:db8:f%[1]d::%d/64 dev p%[1]d nodad", p, 1+i))
 		}
 	}
+	n.awaitOutput(n.Router, "ip link show p3", "mtu 1476", "NOARP")
 	for p := 1; p <= 4; p++ {
 		n.wantTransfer(n.Router, n.Server, fmt.Sprintf("10.%d.0.2:0", p))
 		n.wantTransfer(n.Server, n.Router, fmt.Sprintf("[2001:db8:f%d::1]:0", p))
