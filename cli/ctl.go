@@ -19,6 +19,8 @@ func ctlCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "ctl [COMMAND...]",
 		Short: "Give the daemon one command, a script on standard input, or an interactive shell",
+		Long: "Give the daemon one command, a script on standard input, or an interactive shell.\n" +
+			"`weft ctl help [WORD...]` lists the daemon's commands, and a line that ends in ? says what can follow.",
 		RunE: func(c *cobra.Command, words []string) error {
 			client, out := socket.NewClient(path), output(c, asJSON)
 			dir, _ := os.Getwd() // without one, the daemon's own is used
@@ -27,6 +29,9 @@ func ctlCommand() *cobra.Command {
 				line := joinWords(words)
 				if start, asks := strings.CutSuffix(line, "?"); asks {
 					return shell.Explain(c.Context(), client, start, out)
+				}
+				if topic, asks := shell.AsksForHelp(line); asks {
+					return shell.Help(c.Context(), client, topic, out)
 				}
 				return client.Execute(c.Context(), control.Script{Text: strings.NewReader(line), Dir: dir}, out)
 			case term.IsTerminal(int(os.Stdin.Fd())):

@@ -13,6 +13,7 @@ import (
 	"weft/cli/command"
 	"weft/cli/plugin"
 	"weft/cli/socket"
+	"weft/cli/top"
 	"weft/dataplane/control"
 )
 
@@ -27,7 +28,7 @@ func Main(features Features, more ...*cobra.Command) {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(plugin.WithDir(features, runCommand), ctlCommand(), plugin.WithDir(features, checkCommand),
+	root.AddCommand(plugin.WithDir(features, runCommand), ctlCommand(), top.Command(), plugin.WithDir(features, checkCommand),
 		plugin.WithDir(features, replayCommand), plugin.Command(), plugin.WithDir(features, explainCommand), captureCommand(), doctorCommand(), detachCommand(), versionCommand(), referenceCommand(features))
 	root.AddCommand(more...)
 	for _, c := range root.Commands() {

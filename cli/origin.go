@@ -11,6 +11,7 @@ import (
 
 	"weft/cli/socket"
 	"weft/cli/takeover"
+	"weft/cli/web"
 	"weft/dataplane/control"
 	"weft/dataplane/state"
 	"weft/vector"
@@ -19,6 +20,8 @@ import (
 // origin is what a daemon starts from: made afresh, or had from the daemon whose place it takes.
 type origin struct {
 	listener    *socket.Listener
+	port        *web.Listener // nil without --http, as is web
+	web         *web.Server
 	pool        *vector.Pool
 	dir         *state.Dir // nil without --state-dir
 	saved       *state.Saved
@@ -94,6 +97,12 @@ func wallClock() int64 { return time.Now().UnixNano() }
 func (o *origin) close() {
 	if o.listener != nil {
 		_ = o.listener.Close() // serving has closed it, if it came to that
+	}
+	if o.web != nil {
+		o.web.Stop()
+	}
+	if o.port != nil {
+		_ = o.port.Close()
 	}
 	if o.dir != nil {
 		_ = o.dir.Close()

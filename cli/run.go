@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"weft/cli/socket"
+	"weft/cli/web"
 	"weft/dataplane"
 	"weft/dataplane/control"
 	"weft/vector"
@@ -25,10 +26,12 @@ type daemon struct {
 	socket, group, cpus, stateDir string
 	workers, buffers              int
 	takeover                      bool
+	http                          web.Options
 }
 
 func runCommand(features Features) *cobra.Command {
 	var d daemon
+	var logs logging
 	c := &cobra.Command{
 		Use:   "run [CONFIG]",
 		Short: "Run the daemon, in the foreground",
@@ -41,7 +44,7 @@ func runCommand(features Features) *cobra.Command {
 			} else if err := checkWorkers(d.workers); err != nil {
 				return err
 			}
-			return d.run(features(), args)
+			return logs.with(func(log *slog.Logger) error { return d.run(features(), args, log) })
 		},
 	}
 	c.Flags().StringVar(&d.socket, "socket", socket.DefaultPath, "`path` of the control socket")
@@ -51,11 +54,13 @@ func runCommand(features Features) *cobra.Command {
 	c.Flags().StringVar(&d.stateDir, "state-dir", "", "`directory` for what must outlast the daemon: flows, NAT mappings, port blocks and their log")
 	c.Flags().BoolVar(&d.takeover, "takeover", false, "replace the daemon at --socket and lose no packet; without CONFIG, keep its configuration")
 	c.Flags().IntVar(&d.buffers, "buffers", 0, "number of 2 kB packet buffers (default 32768, and 512 for each worker)")
+	addHTTPFlags(c, &d.http)
+	logs.addFlags(c)
 	return c
 }
 
-func (d *daemon) run(features []control.Feature, config []string) (err error) {
-	ctx, log := untilSignal(), slog.New(slog.NewTextHandler(os.Stderr, nil))
+func (d *daemon) run(features []control.Feature, config []string, log *slog.Logger) (err error) {
+	ctx := untilSignal()
 	signal.Ignore(syscall.SIGPIPE) // a lost log must not stop the traffic
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
@@ -75,6 +80,9 @@ func (d *daemon) run(features []control.Feature, config []string) (err error) {
 	} else {
 		err = d.startAfresh(&o, features, len(cpus), log)
 	}
+	if err == nil {
+		err = d.listenHTTP(&o)
+	}
 	if err != nil {
 		return err
 	}
@@ -86,7 +94,8 @@ func (d *daemon) run(features []control.Feature, config []string) (err error) {
 	}
 	defer func() { err = errors.Join(err, closeOrLeave(system)) }()
 	exitIfStuck(ctx, system, log)
-	system.StateDir = d.stateDir
+	system.StateDir, system.Revised = d.stateDir, logRevisions(log)
+	o.prepareHTTP(system, log)
 	start := func() error { return system.Engine.Start(cpus) }
 	if err := start(); err != nil {
 		return err

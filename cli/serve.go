@@ -20,13 +20,18 @@ func (o *origin) serve(ctx context.Context, system *control.System, start func()
 		defer stop()
 		failure = o.listener.Serve(serving, system, log)
 	})
+	stopHTTP := o.openHTTP(log)
+	work.Go(func() {
+		<-serving.Done()
+		stopHTTP()
+	})
 	var saver *state.Saver
 	if o.dir != nil {
 		saver = o.dir.NewSaver(system, wallClock)
 		defer saver.Close()
 		work.Go(func() { saver.Run(serving) })
 	}
-	incumbent := takeover.Incumbent{System: system, Listener: o.listener, StateDir: o.dir, Start: start, Replaced: func() {
+	incumbent := takeover.Incumbent{System: system, Listener: o.listener, HTTP: o.port, StateDir: o.dir, Start: start, Replaced: func() {
 		stop()
 		work.Wait()
 	}}

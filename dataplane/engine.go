@@ -41,6 +41,7 @@ type Engine struct {
 	probes  [MaxProbes]*Probe
 	trace   *trace
 	traces  atomic.Uint32 // how many have been started
+	visited atomic.Int64  // see [Engine.Visited]
 
 	threads  sync.WaitGroup
 	mode     sync.RWMutex // held to change threaded, and shared by visits

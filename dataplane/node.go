@@ -29,6 +29,8 @@ type Spec struct {
 	Name string
 	Help string
 	Kind Kind
+	// Feature is filled in for it, with the name of the feature that added it.
+	Feature string
 	// Edges lists where rows can go, indexed by [Edge]. A row takes edge 0 unless the node says otherwise.
 	Edges []Target
 	// Dispatch, if set, gives the node a further edge for each hook at that point. See [Setup.Hooks].

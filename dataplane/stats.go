@@ -8,12 +8,12 @@ import (
 
 // Totals accounts for every packet: Received plus Generated equals all the rest.
 type Totals struct {
-	Received  uint64 `json:"received"`
-	Generated uint64 `json:"generated"`
-	Sent      uint64 `json:"sent"`
-	Consumed  uint64 `json:"consumed"`
-	Dropped   uint64 `json:"dropped"`
-	Held      uint64 `json:"held"` // by a node, or in a queue between workers
+	Received  uint64 `json:"received" metric:"counter" help:"Packets that input nodes took from devices."`
+	Generated uint64 `json:"generated" metric:"counter" help:"Packets that nodes made."`
+	Sent      uint64 `json:"sent" metric:"counter" help:"Packets given to devices."`
+	Consumed  uint64 `json:"consumed" metric:"counter" help:"Packets that did their job within weft."`
+	Dropped   uint64 `json:"dropped" metric:"counter" help:"Packets dropped, for any reason."`
+	Held      uint64 `json:"held" metric:"gauge" help:"Packets held by a node, or in a queue between workers."`
 
 	orphans uint64
 }
@@ -48,10 +48,10 @@ func (s *step) holding() int {
 
 // QueueStats describes one queue of packets.
 type QueueStats struct {
-	Name   string `json:"name"`
-	Worker int    `json:"worker"`
-	Depth  int    `json:"depth"`
-	Size   int    `json:"size"`
+	Name   string `json:"name" metric:"label,queue"`
+	Worker int    `json:"worker" metric:"label"`
+	Depth  int    `json:"depth" metric:"gauge" help:"Packets in the queue."`
+	Size   int    `json:"size" metric:"gauge" help:"Packets that the queue can hold."`
 	Policy string `json:"policy"`
 }
 
@@ -99,19 +99,23 @@ func (e *Engine) Cached() (n int) {
 // NodeStats describes one node of the running graph, over all workers.
 type NodeStats struct {
 	Name, Help     string
+	Feature        string
 	Kind           Kind
 	Calls, Packets uint64
 	Edges          []EdgeStats
 	// TakenOut is set if it has panicked too often.
 	TakenOut bool
-
-	timed        time.Duration
-	timedPackets uint64
+	// Added is set for a node of a graph edit, and Incidental for one that no edit can name.
+	Added, Incidental bool
+	// Timed is how long it is estimated to have worked, from a sample that stands for TimedPackets.
+	Timed        time.Duration
+	TimedPackets uint64
 }
 
 // EdgeStats counts the packets that left a node one way.
 type EdgeStats struct {
 	Label    string
+	To       string // set if the edge leads to a node
 	Reason   string // set if the edge drops
 	Declared bool   // false for the reasons that the engine has for dropping at any node
 	Packets  uint64
@@ -119,7 +123,7 @@ type EdgeStats struct {
 
 // NanosPerPacket returns the node's mean cost.
 func (n *NodeStats) NanosPerPacket() float64 {
-	return float64(n.timed) / float64(max(n.timedPackets, 1))
+	return float64(n.Timed) / float64(max(n.TimedPackets, 1))
 }
 
 // Stats describes the nodes in running order. Packets that were on their way to a node when it
@@ -149,7 +153,7 @@ func (e *Engine) Stats() []NodeStats {
 	}
 	if orphans > 0 {
 		gone := Drop("its next node left the graph")
-		nodes = append(nodes, NodeStats{Name: "engine", Edges: []EdgeStats{{gone.label(), gone.name, false, orphans}}})
+		nodes = append(nodes, NodeStats{Name: "engine", Edges: []EdgeStats{{Label: gone.label(), Reason: gone.name, Packets: orphans}}})
 	}
 	return nodes
 }
@@ -166,18 +170,58 @@ func (s *step) counted() (tallies []*tally) {
 }
 
 func describe(s *step) NodeStats {
-	n := NodeStats{Name: s.vertex.Name, Help: s.vertex.Help, Kind: s.vertex.Kind, TakenOut: s.health.out.Load()}
+	n, leads := s.vertex.describe(), map[string]string{}
+	for _, e := range n.Edges {
+		leads[e.Label] = e.To
+	}
+	n.TakenOut, n.Edges = s.health.out.Load(), nil
 	for _, t := range s.counted() {
-		n.Edges = append(n.Edges, EdgeStats{Label: t.label, Reason: t.reason, Declared: !slices.Contains(s.faults[:], t)})
+		n.Edges = append(n.Edges, EdgeStats{Label: t.label, To: leads[t.label], Reason: t.reason, Declared: !slices.Contains(s.faults[:], t)})
 	}
 	return n
+}
+
+func (v *vertex) describe() NodeStats {
+	n := NodeStats{Name: v.Name, Help: v.Help, Feature: v.Feature, Kind: v.Kind, Added: v.loose, Incidental: v.Incidental}
+	for _, a := range v.edges {
+		e := EdgeStats{Label: a.label(), Declared: true}
+		if a.to != nil {
+			e.To = a.to.Name
+		} else if a.action == drop {
+			e.Reason = a.name
+		}
+		n.Edges = append(n.Edges, e)
+	}
+	return n
+}
+
+// Shape describes the nodes that a graph would run, without making any.
+func (g *Graph) Shape() (nodes []NodeStats, err error) {
+	w, err := g.validate()
+	if err != nil {
+		return nil, err
+	}
+	for _, v := range reversePostorder(w.vertices) {
+		nodes = append(nodes, v.describe())
+	}
+	return nodes, nil
+}
+
+// TakenOut returns the names of the nodes that have panicked too often. It visits no worker.
+func (e *Engine) TakenOut() (names []string) {
+	for s := range e.plan.Load().instances[0].nodes {
+		if s.health.out.Load() {
+			names = append(names, s.vertex.Name)
+		}
+	}
+	return names
 }
 
 func (n *NodeStats) add(l *ledger, tallies []*tally) {
 	n.Calls += l.calls
 	n.Packets += l.packets
-	n.timed += l.timed
-	n.timedPackets += l.timedPackets
+	n.Timed += l.timed
+	n.TimedPackets += l.timedPackets
 	for i, t := range tallies {
 		n.Edges[i].Packets += t.packets
 	}

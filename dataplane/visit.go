@@ -1,5 +1,7 @@
 package dataplane
 
+import "time"
+
 // visit is a request in a worker's mailbox.
 type visit struct {
 	do   func(*Worker)
@@ -32,11 +34,16 @@ func (e *Engine) VisitAll(do func(*Worker)) {
 	}
 }
 
+// Visited returns how long visits have kept running workers from their packets, all told.
+func (e *Engine) Visited() time.Duration { return time.Duration(e.visited.Load()) }
+
 // receiveVisit serves the mailbox. A panic is the visitor's, and is passed back to it.
 func (w *Worker) receiveVisit(v *visit) {
 	w.mail.Store(nil)
+	began := time.Since(epoch)
 	defer func() {
 		cause := recover()
+		w.engine.visited.Add(int64(time.Since(epoch) - began))
 		v.done <- func() {
 			if cause != nil {
 				panic(cause)

@@ -23,6 +23,8 @@ import (
 type Result struct {
 	Text func(io.Writer) error
 	JSON func(io.Writer) error // one document, on one line
+	// Readings is set for a [Table].
+	Readings func() (Readings, error)
 }
 
 // Document is a result whose JSON is that of a value.
@@ -68,6 +70,8 @@ func Table[T any](rows iter.Seq[T]) Result {
 	return Result{
 		Text: func(w io.Writer) error { return writeTable(w, rows) },
 		JSON: func(w io.Writer) error { return writeArray(w, rows) },
+
+		Readings: func() (Readings, error) { return readings(rows) },
 	}
 }
 

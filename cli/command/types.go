@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -26,7 +27,8 @@ type Value struct {
 	MAC       [6]byte
 	Time      time.Time
 
-	name string
+	name   string
+	isFile bool
 }
 
 // Addr returns the address that was given.
@@ -69,7 +71,7 @@ func Types() []Type {
 		{"duration", "a time span such as 90s or 5m, or a number of seconds", parseDuration},
 		{"words", "the rest of the line", func(string, *Value) error { return nil }},
 		{"word", "any word, in double quotes if it has spaces", parseWord},
-		{"file", "a path, in double quotes if it has spaces", parseWord},
+		{"file", "a path, in double quotes if it has spaces", parseFile},
 	}
 }
 
@@ -78,6 +80,11 @@ func parseWord(word string, _ *Value) error {
 		return errMismatch
 	}
 	return nil
+}
+
+func parseFile(word string, v *Value) error {
+	v.isFile = true
+	return parseWord(word, v)
 }
 
 func parseName(word string, _ *Value) error {
@@ -248,6 +255,11 @@ func (a *Args) Has(keyword string) bool {
 		}
 	}
 	return false
+}
+
+// NamesFile reports whether the line gave a value of the type "file".
+func (a *Args) NamesFile() bool {
+	return slices.ContainsFunc(a.values, func(v Value) bool { return v.isFile })
 }
 
 // Clone returns a copy that outlasts the next match.

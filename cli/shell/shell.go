@@ -34,6 +34,7 @@ func Run(client *socket.Client, dir string, out control.Output) error {
 	fmt.Println("? explains, Tab completes, Ctrl-R searches the history, Ctrl-D leaves.")
 	for {
 		line, err := editor.Readline()
+		topic, asksForHelp := AsksForHelp(line)
 		switch word := strings.ToLower(strings.TrimSpace(line)); {
 		case errors.Is(err, readline.ErrInterrupt):
 			continue
@@ -43,8 +44,8 @@ func Run(client *socket.Client, dir string, out control.Output) error {
 			return err
 		case word == "":
 			continue
-		case word == "help":
-			err = Explain(context.Background(), client, "", out)
+		case asksForHelp:
+			err = Help(context.Background(), client, topic, out)
 		default:
 			ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 			if err = client.Execute(ctx, control.Script{Text: strings.NewReader(line), Dir: dir}, out); ctx.Err() != nil {

@@ -56,6 +56,12 @@ func (c *Client) Suggest(ctx context.Context, words []string) (suggestions []com
 	return suggestions, err
 }
 
+// Commands lists the daemon's commands.
+func (c *Client) Commands(ctx context.Context) (all []control.Listing, err error) {
+	err = c.do(ctx, http.MethodGet, "/commands", nil, func(response *http.Response) error { return json.NewDecoder(response.Body).Decode(&all) })
+	return all, err
+}
+
 func (c *Client) do(ctx context.Context, method, target string, body io.Reader, read func(*http.Response) error) error {
 	request, err := http.NewRequestWithContext(ctx, method, "http://weft"+target, body)
 	if err != nil {

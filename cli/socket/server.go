@@ -26,6 +26,9 @@ const errorTrailer = "Weft-Error"
 func (l *Listener) Serve(ctx context.Context, system *control.System, log *slog.Logger) error {
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /commands", func(w http.ResponseWriter, r *http.Request) { execute(system, w, r) })
+	mux.HandleFunc("GET /commands", func(w http.ResponseWriter, _ *http.Request) {
+		_ = json.NewEncoder(w).Encode(system.Language().List()) // it fails only if the client has gone
+	})
 	mux.HandleFunc("GET /suggestions", func(w http.ResponseWriter, r *http.Request) { suggest(system, w, r) })
 	mux.HandleFunc("POST /takeover", l.admitSuccessor)
 	server := &http.Server{

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"weft/cli/socket"
+	"weft/cli/web"
 	"weft/dataplane/control"
 	"weft/dataplane/state"
 	"weft/nodes/afxdp"
@@ -30,7 +31,8 @@ const smallRound, leastRounds, mostRounds = 256, 3, 32
 type Incumbent struct {
 	System   *control.System
 	Listener *socket.Listener
-	StateDir *state.Dir // nil if it has none
+	HTTP     *web.Listener // nil if it has none
+	StateDir *state.Dir    // nil if it has none
 	// Start starts the workers again.
 	Start func() error
 	// Replaced is called if the takeover succeeds, before any other change can be made.
@@ -134,6 +136,12 @@ func (g *giving) fillOffer(h *hello) (err error) {
 			return err
 		}
 		o.Running, o.StartupFile, o.StartupDir = text.Bytes(), g.System.StartupFile, g.System.StartupDir
+	}
+	if g.HTTP != nil {
+		o.HTTP, o.HTTPOptions = []int{0}, g.HTTP.Options
+		if o.HTTP[0], err = g.HTTP.FD(); err != nil {
+			return err
+		}
 	}
 	if g.StateDir != nil {
 		o.StateDir = []int{int(g.StateDir.Lock.Fd())}

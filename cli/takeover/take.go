@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"weft/cli/socket"
+	"weft/cli/web"
 	"weft/dataplane/control"
 	"weft/dataplane/state"
 	"weft/nodes/afxdp"
@@ -26,6 +27,9 @@ type Predecessor struct {
 	StateDir *os.File
 	// StartupFile and StartupDir are its system's, if its running configuration was asked for.
 	StartupFile, StartupDir string
+	// HTTP is its open port, if it has one. The caller closes it.
+	HTTP        *os.File
+	httpOptions web.Options
 
 	wire    *wire
 	abandon func() bool // stops a signal from breaking the takeover off
@@ -78,6 +82,9 @@ func (p *Predecessor) accept(path string, withRunning bool) error {
 	for _, fd := range o.StateDir {
 		p.StateDir = os.NewFile(uintptr(fd), "state directory")
 	}
+	for _, fd := range o.HTTP {
+		p.HTTP, p.httpOptions = os.NewFile(uintptr(fd), "HTTP port"), o.HTTPOptions
+	}
 	p.devices, p.running, p.owned = afxdp.NewInheritance(o.Devices), o.Running, o.Spare
 	p.StartupFile, p.StartupDir = o.StartupFile, o.StartupDir
 	if p.Pool, err = vector.InheritPool(o.Memory, o.Layout); err != nil {
@@ -86,6 +93,14 @@ func (p *Predecessor) accept(path string, withRunning bool) error {
 	p.Pool.Stock(slices.Values(o.Spare))
 	p.Listener, err = socket.Inherit(o.Listener, path)
 	return err
+}
+
+// HTTPOptions returns those with which it serves HTTP.
+func (p *Predecessor) HTTPOptions() (web.Options, error) {
+	if !socket.Trusted(p.wire.conn) { // its tokens would have our powers
+		return web.Options{}, errors.New("cannot take over: the running daemon is another user's, so give --http, or --http off")
+	}
+	return p.httpOptions, nil
 }
 
 // Running returns the configuration that [Ask] asked for.

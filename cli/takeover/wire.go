@@ -27,6 +27,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"weft/cli/web"
 	"weft/nodes/afxdp"
 	"weft/vector"
 )
@@ -52,6 +53,9 @@ type offer struct {
 	Running []byte
 	// StartupFile and StartupDir go with Running.
 	StartupFile, StartupDir string
+
+	HTTP        []int // none or one
+	HTTPOptions web.Options
 }
 
 // descriptors returns where the offer has each.
@@ -59,6 +63,9 @@ func (o *offer) descriptors() []*int {
 	all := []*int{&o.Listener, &o.Memory}
 	for i := range o.StateDir {
 		all = append(all, &o.StateDir[i])
+	}
+	for i := range o.HTTP {
+		all = append(all, &o.HTTP[i])
 	}
 	for _, device := range o.Devices {
 		for i := range device.FDs {

@@ -23,6 +23,8 @@ type Feature struct {
 	Lasting []Lasting
 	// Nodes are the types of node that it offers to `graph add`.
 	Nodes []NodeType
+	// Exports are the tables that it offers as metrics.
+	Exports []Export
 	// Version tells apart features of one name, such as two builds of a plugin.
 	Version string
 	// Last puts it after all features that lack it, even those that are added later.
@@ -40,6 +42,8 @@ type Command struct {
 	Change func(*Tx, *command.Args) error
 	// Run looks at the running system, or acts on it in a way that is not configuration.
 	Run func(*Call, *command.Args) (command.Result, error)
+	// Looks marks a Run that changes nothing, and so is open to the read role. A show or an explain needs no mark.
+	Looks bool
 	// Aloof marks a Run that visits no worker, and so works even while one is stuck.
 	Aloof bool
 	// Alone marks a Run that is a transaction of its own, and so must be its script's first command and only change.

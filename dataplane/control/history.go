@@ -65,6 +65,9 @@ func (s *System) revise(r Revision) error {
 		kept++
 	}
 	s.history.Store(new(slices.Clone(all[len(all)-kept:])))
+	if s.Revised != nil {
+		s.Revised(r)
+	}
 	return nil
 }
 

@@ -77,6 +77,10 @@ type Script struct {
 	Stored bool
 	// Who gave it, for the history.
 	Who string
+	// ReadOnly refuses all of it, if any command does more than look or names a file.
+	ReadOnly bool
+	// Revision, if set, refuses it unless the configuration is at that revision.
+	Revision *int
 }
 
 // Spell reports whether a line is a well-formed command, without running it.

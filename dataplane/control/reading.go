@@ -24,6 +24,7 @@ type reading struct {
 	base     func() (*Config, error) // the configuration to change, asked for only if needed
 	first    string                  // command that changes anything
 	changes  int
+	readOnly bool
 	tx       *Tx // nil until the first change
 	actions  []action
 	faults   []error
@@ -126,6 +127,8 @@ func (r *reading) line(line string, position Position) (err error) {
 		return err
 	}
 	switch c := &r.language.commands[number]; {
+	case c.refuse(r.readOnly, &r.args) != nil:
+		return ErrReadOnly
 	case c.Change != nil && r.tx == nil:
 		base, err := r.base()
 		if r.begin(base); err != nil {

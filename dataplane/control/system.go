@@ -26,6 +26,8 @@ type System struct {
 	StateDir string
 	// StartupFile is the configuration that it began with, if any, and StartupDir where relative paths started.
 	StartupFile, StartupDir string
+	// Revised, if set before the first command, is told of each new revision.
+	Revised func(Revision)
 
 	history         atomic.Pointer[[]Revision]
 	language        *Language          // that it began with
@@ -81,14 +83,21 @@ func (o Output) Print(result command.Result) error {
 
 // Execute runs a script. Its changes are one transaction: all take effect, or none. Its other
 // commands, such as show, then run in order.
-func (s *System) Execute(ctx context.Context, script Script, out Output) (err error) {
+func (s *System) Execute(ctx context.Context, script Script, out Output) error {
+	return s.execute(ctx, script, out.Print)
+}
+
+func (s *System) execute(ctx context.Context, script Script, use func(command.Result) error) (err error) {
 	defer func() { s.logPanic(err) }()
+	if err := s.checkRevision(script); err != nil {
+		return err
+	}
 	r, err := s.transact(script)
 	if err != nil {
 		return err
 	}
 	if len(r.actions) == 0 {
-		return out.Print(command.Done())
+		return use(command.Done())
 	}
 	for i, a := range r.actions {
 		err := contain(func() error { // printing too, since a result may be made as it is written
@@ -100,11 +109,14 @@ func (s *System) Execute(ctx context.Context, script Script, out Output) (err er
 			if err := a.follow(call.Config.language); err != nil {
 				return err
 			}
+			if err := a.command.refuse(script.ReadOnly, a.args); err != nil { // it may be another command by now
+				return err
+			}
 			result, err := a.command.Run(call, a.args)
 			if err != nil {
 				return err
 			}
-			return cmp.Or(out.Print(result), ctx.Err())
+			return cmp.Or(use(result), ctx.Err())
 		})
 		if err != nil && (r.tx != nil || i > 0 && r.actions[0].command.Alone) {
 			err = fmt.Errorf("%w (the script's changes have taken effect)", err)
@@ -142,10 +154,10 @@ func (s *System) transact(script Script) (*reading, error) {
 		}
 	}()
 	var before uint64
-	r := &reading{language: s.Language(), dir: script.Dir, base: func() (*Config, error) {
+	r := &reading{language: s.Language(), dir: script.Dir, readOnly: script.ReadOnly, base: func() (*Config, error) {
 		s.changing.Lock()
 		locked, before = true, allocated()
-		return s.Running().Config, s.Unconfirmed()
+		return s.Running().Config, cmp.Or(s.Unconfirmed(), s.checkRevision(script))
 	}}
 	if err := r.read(script); err != nil || r.tx == nil {
 		return r, err
@@ -158,7 +170,10 @@ func (s *System) transact(script Script) (*reading, error) {
 }
 
 // commit builds a configuration and publishes it, or undoes all that it did.
-func (s *System) commit(config *Config) error {
+func (s *System) commit(config *Config) error { return s.build(config, s.publish) }
+
+// build has every feature build its part. Unless finish publishes the result, it is all undone.
+func (s *System) build(config *Config, finish func(*Build) error) error {
 	if s.closed {
 		return errors.New("weft is shutting down")
 	} else if err := s.Engine.Stuck(); err != nil {
@@ -186,15 +201,21 @@ func (s *System) commit(config *Config) error {
 				return err
 			}
 		}
-		nodes = b.Graph.Amend(nodes, func(spec *dataplane.Spec) { spec.Vital = spec.Vital || f.Core && !spec.Loose() })
+		nodes = b.Graph.Amend(nodes, func(spec *dataplane.Spec) {
+			spec.Feature, spec.Vital = f.Name, spec.Vital || f.Core && !spec.Loose()
+		})
 	}
+	return finish(b)
+}
+
+func (s *System) publish(b *Build) error {
 	plan, err := s.Engine.Plan(b.Graph)
 	if err != nil {
 		return err
 	}
 	s.Engine.Publish(plan)
 	same := func(f, g Feature) bool { return f.Name == g.Name && f.Version == g.Version }
-	if !slices.EqualFunc(config.language.features, b.Previous.Config.language.features, same) { // the code of a faulty node may be new
+	if !slices.EqualFunc(b.Config.language.features, b.Previous.Config.language.features, same) { // the code of a faulty node may be new
 		s.Engine.Revive(func(*dataplane.Spec) bool { return true })
 	}
 	s.running.Store(b.Running)

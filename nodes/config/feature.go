@@ -39,7 +39,7 @@ func Feature() control.Feature {
 	}, {
 		Syntax: "config history",
 		Help:   "List the revisions, with who made each and when.",
-		Run:    showHistory, Aloof: true,
+		Run:    showHistory, Aloof: true, Looks: true,
 	}, {
 		Syntax: "config rollback [<revision:number>]",
 		Help:   "Go back to a revision, by default the one before. That is a new revision.",

@@ -20,6 +20,7 @@ func Feature() control.Feature {
 		Name:     "Firewall",
 		Settings: &Settings{},
 		Build:    build,
+		Exports:  []control.Export{{Name: "firewall_rule", Command: "show firewall"}},
 		Names: map[string]func(*control.Call) []string{
 			"rule":     ruleNames,
 			"protocol": func(*control.Call) []string { return ip.ProtocolNames() },

@@ -10,10 +10,10 @@ import (
 
 func show(c *control.Call, _ *command.Args) (command.Result, error) {
 	type row struct {
-		Name    string `json:"name"`
-		Action  string `json:"action"`
-		Packets uint64 `json:"packets"`
-		Bytes   uint64 `json:"bytes"`
+		Name    string `json:"name" metric:"label,rule"`
+		Action  string `json:"action" metric:"label"`
+		Packets uint64 `json:"packets" metric:"counter" help:"Packets that the rule has decided."`
+		Bytes   uint64 `json:"bytes" metric:"counter" help:"Bytes of the packets that the rule has decided."`
 		Match   string `json:"match"`
 	}
 	p := control.Shared[policy](c.Running)

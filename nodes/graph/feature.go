@@ -58,6 +58,10 @@ func Feature() control.Feature {
 			Help:   "Delete a group.",
 			Change: deleteGroup,
 		}, {
+			Syntax: "graph preview <commands:words>",
+			Help:   "Check graph commands, each in double quotes, as one transaction, and show what they would change. It changes nothing.",
+			Run:    preview,
+		}, {
 			Syntax: "graph revive <node:word>",
 			Help:   "Put back a node that has been taken out for panicking.",
 			Run:    revive,

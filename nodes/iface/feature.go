@@ -23,6 +23,7 @@ func Feature() control.Feature {
 		Name:     "Interfaces",
 		Settings: &Settings{numbering: &numbering{}},
 		Build:    build,
+		Exports:  []control.Export{{Name: "interface", Command: "show interface"}},
 		Names:    map[string]func(*control.Call) []string{"interface": names},
 		Commands: []control.Command{{
 			Syntax: "set interface state <interface> (up | down)",

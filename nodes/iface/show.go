@@ -9,18 +9,19 @@ import (
 )
 
 type interfaceRow struct {
-	Name      string `json:"name"`
+	Name      string `json:"name" metric:"label,interface"`
 	Type      string `json:"type"`
 	State     string `json:"state"`
 	MAC       string `json:"mac"`
 	MTU       int    `json:"mtu"`
 	Queues    int    `json:"queues"     table:"-"`
-	RxPackets uint64 `json:"rx_packets"`
-	RxBytes   uint64 `json:"rx_bytes"`
-	RxMissed  uint64 `json:"rx_missed"`
-	TxPackets uint64 `json:"tx_packets"`
-	TxBytes   uint64 `json:"tx_bytes"`
+	RxPackets uint64 `json:"rx_packets" metric:"counter" help:"Frames received."`
+	RxBytes   uint64 `json:"rx_bytes" metric:"counter" help:"Bytes of the frames received."`
+	RxMissed  uint64 `json:"rx_missed" metric:"counter" help:"Frames that the kernel dropped before weft saw them, as for a full ring."`
+	TxPackets uint64 `json:"tx_packets" metric:"counter" help:"Frames sent."`
+	TxBytes   uint64 `json:"tx_bytes" metric:"counter" help:"Bytes of the frames sent."`
 	Mode      string `json:"mode"`
+	Up        bool   `json:"-" table:"-" metric:"gauge,up" help:"1 if the interface is set up and has a carrier."`
 }
 
 func show(c *control.Call, a *command.Args) (command.Result, error) {
@@ -35,7 +36,7 @@ func show(c *control.Call, a *command.Args) (command.Result, error) {
 	rows := make([]interfaceRow, len(links))
 	for i, l := range links {
 		rows[i] = interfaceRow{Name: l.Name, Type: l.Driver.Kind(), State: l.state(), MAC: l.MAC.String(),
-			MTU: l.MTU, Queues: l.Info.Queues, Mode: l.Info.Mode}
+			MTU: l.MTU, Queues: l.Info.Queues, Mode: l.Info.Mode, Up: l.Up && l.Info.Carrier}
 		if l.Info.Problem != "" {
 			rows[i].Mode = l.Info.Problem
 		}

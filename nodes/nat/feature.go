@@ -51,7 +51,8 @@ func Feature() control.Feature {
 	for _, n := range numbers() {
 		commands = append(commands, n.command())
 	}
-	return control.Feature{Name: "NAT", Settings: newSettings(), Build: build, Lasting: []control.Lasting{lastingBlocks()}, Commands: append(commands, control.Command{
+	exports := []control.Export{{Name: "nat44", Command: "show nat44 addresses"}}
+	return control.Feature{Name: "NAT", Settings: newSettings(), Build: build, Exports: exports, Lasting: []control.Lasting{lastingBlocks()}, Commands: append(commands, control.Command{
 		Syntax: "show nat44 addresses",
 		Help:   "List the pool, and how much of each address is in use.",
 		Run:    showAddresses,

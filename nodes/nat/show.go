@@ -28,14 +28,14 @@ func visit(c *control.Call, worker int, use func(*translator)) {
 
 func showAddresses(c *control.Call, _ *command.Args) (command.Result, error) {
 	type row struct {
-		Address     netip.Addr `json:"address"`
+		Address     netip.Addr `json:"address" metric:"label"`
 		Interface   string     `json:"interface"`
-		Subscribers int32      `json:"subscribers"`
-		TCP         int        `json:"tcp_ports"`
-		UDP         int        `json:"udp_ports"`
-		ICMP        int        `json:"icmp_ids"`
-		Blocks      int        `json:"blocks"`
-		FreeBlocks  int        `json:"free_blocks"`
+		Subscribers int32      `json:"subscribers" metric:"gauge" help:"Inside hosts that use the address."`
+		TCP         int        `json:"tcp_ports" metric:"gauge" help:"TCP ports in use."`
+		UDP         int        `json:"udp_ports" metric:"gauge" help:"UDP ports in use."`
+		ICMP        int        `json:"icmp_ids" metric:"gauge" help:"ICMP identifiers in use."`
+		Blocks      int        `json:"blocks" metric:"gauge" help:"Port blocks in use."`
+		FreeBlocks  int        `json:"free_blocks" metric:"gauge" help:"Port blocks that are free."`
 	}
 	var rows []row
 	for i, more := 0, true; more; i++ {

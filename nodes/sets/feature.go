@@ -19,6 +19,7 @@ func Feature() control.Feature {
 		Name:     "Sets",
 		Settings: &Settings{sets: map[string]*set{}},
 		Build:    build,
+		Exports:  []control.Export{{Name: "firewall_set", Command: "show firewall sets"}},
 		Names:    map[string]func(*control.Call) []string{"set": func(c *control.Call) []string { return control.Read[*Settings](c.Config).names() }},
 		Commands: []control.Command{{
 			Syntax: "firewall set create <set:set> (addresses | ports)",
@@ -108,9 +109,9 @@ func (s *Settings) forget(name string) {
 
 func showSets(c *control.Call, _ *command.Args) (command.Result, error) {
 	type row struct {
-		Name    string `json:"name"`
+		Name    string `json:"name" metric:"label,set"`
 		Kind    Kind   `json:"kind"`
-		Members int    `json:"members"`
+		Members int    `json:"members" metric:"gauge" help:"Members of the set."`
 	}
 	var rows []row
 	s := control.Read[*Settings](c.Config)

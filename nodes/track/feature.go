@@ -25,6 +25,7 @@ func Feature() control.Feature {
 	return control.Feature{
 		Name:     "Flow tracking",
 		Settings: &Settings{},
+		Exports:  []control.Export{{Name: "conntrack", Command: "show conntrack"}},
 		Names:    map[string]func(*control.Call) []string{"state": func(*control.Call) []string { return stateNames() }},
 		Build:    build,
 		Lasting:  []control.Lasting{lastingFlows()},

@@ -114,10 +114,10 @@ func describe(c *control.Config, r *conntrack.Record, worker int) flowRow {
 
 func showTables(c *control.Call, _ *command.Args) (command.Result, error) {
 	type row struct {
-		Worker  int    `json:"worker"`
-		Entries int    `json:"entries"`
-		Limit   int    `json:"limit"`
-		Evicted uint64 `json:"evicted"`
+		Worker  int    `json:"worker" metric:"label"`
+		Entries int    `json:"entries" metric:"gauge" help:"Flows in the table."`
+		Limit   int    `json:"limit" metric:"gauge" help:"Flows that the table can hold."`
+		Evicted uint64 `json:"evicted" metric:"counter" help:"Flows that made room for others."`
 	}
 	var rows []row
 	for worker := range c.System.Engine.Workers() {
