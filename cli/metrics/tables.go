@@ -22,6 +22,8 @@ const (
 	// A table that keeps workers busy for longer than cheap is not read again until restFactor times as
 	// long has passed, so it takes no more than 0.1% of their time.
 	cheap, restFactor, longestRest = time.Millisecond, 1000, time.Minute
+	// One that is slow to make, wherever the time goes, rests too.
+	quick, slowRestFactor = 250 * time.Millisecond, 20
 	// patience is how long a scrape waits for workers. One that has just got stuck never answers.
 	patience = 5 * time.Second
 )
@@ -36,10 +38,10 @@ type tables struct {
 }
 
 type table struct {
-	metrics []prometheus.Metric
-	err     error
-	cost    time.Duration
-	rests   time.Time // until
+	metrics    []prometheus.Metric
+	err        error
+	cost, took time.Duration // of workers, and in all
+	rests      time.Time     // until
 }
 
 func (*tables) Describe(chan<- *prometheus.Desc) {}
@@ -80,14 +82,15 @@ func (t *tables) refresh(e control.Export, last *table) *table {
 		return last
 	}
 	engine, fresh := t.system.Engine, &table{}
-	before := engine.Visited()
+	before, began := engine.Visited(), time.Now()
 	fresh.err = t.system.Look(context.Background(), e.Command, func(r command.Result) (err error) {
 		fresh.metrics, err = convert(e, r)
 		return err
 	})
-	fresh.cost = (engine.Visited() - before) / time.Duration(engine.Workers())
-	if cost := min(fresh.cost, last.cost); cost > cheap { // once may be a worker's bad luck with the scheduler
-		fresh.rests = time.Now().Add(min(cost*restFactor, longestRest))
+	fresh.cost, fresh.took = (engine.Visited()-before)/time.Duration(engine.Workers()), time.Since(began)
+	// Once may be bad luck with the scheduler.
+	if cost, took := min(fresh.cost, last.cost), min(fresh.took, last.took); cost > cheap || took > quick {
+		fresh.rests = time.Now().Add(min(max(cost*restFactor, took*slowRestFactor), longestRest))
 	}
 	if fresh.err != nil && last.err == nil {
 		t.log.Warn("metrics are missing", "command", e.Command, "cause", fresh.err)

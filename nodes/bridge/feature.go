@@ -20,6 +20,7 @@ func Feature() control.Feature {
 		Name:     "Bridging",
 		Settings: newSettings(),
 		Build:    build,
+		Exports:  []control.Export{{Name: "bridge", Command: "show bridge-domain"}},
 		Lasting:  []control.Lasting{lastingStations()},
 		Commands: []control.Command{{
 			Syntax: "create bridge-domain <domain:number> " + options,

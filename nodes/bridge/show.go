@@ -46,9 +46,9 @@ func (s selection) has(k key, port vector.Interface) bool {
 
 func showDomains(c *control.Call, a *command.Args) (command.Result, error) {
 	type row struct {
-		Domain       int      `json:"domain"`
-		Learned      uint32   `json:"learned"`
-		Limit        int      `json:"learn_limit"`
+		Domain       int      `json:"domain" metric:"label"`
+		Learned      uint32   `json:"learned" metric:"gauge" help:"MACs that have been learned."`
+		Limit        int      `json:"learn_limit" metric:"gauge" help:"MACs that can be learned."`
 		Minutes      int      `json:"mac_age"`
 		Learn        bool     `json:"learn"`
 		Flood        bool     `json:"flood"`

@@ -19,6 +19,7 @@ func Feature() control.Feature {
 		Name:     "Addresses and routes",
 		Settings: newSettings(),
 		Build:    build,
+		Exports:  []control.Export{{Name: "fib", Command: "show ip table"}},
 		Commands: []control.Command{{
 			Syntax: "ip table add <table:number> [name <name>]",
 			Help:   "Add a VRF: a routing table with addresses of its own, for both IP versions.",

@@ -29,10 +29,10 @@ func showAddresses(c *control.Call, _ *command.Args) (command.Result, error) {
 
 func showTables(c *control.Call, _ *command.Args) (command.Result, error) {
 	type row struct {
-		Table      vector.VRF `json:"table"`
+		Table      vector.VRF `json:"table" metric:"label"`
 		Name       string     `json:"name"`
-		Routes4    int        `json:"ip4_routes"`
-		Routes6    int        `json:"ip6_routes"`
+		Routes4    int        `json:"ip4_routes" metric:"gauge" help:"IPv4 prefixes in the table."`
+		Routes6    int        `json:"ip6_routes" metric:"gauge" help:"IPv6 prefixes in the table."`
 		Interfaces string     `json:"interfaces"`
 	}
 	router, members := Running(c.Running), map[vector.VRF][]string{}

@@ -19,6 +19,7 @@ func Feature() control.Feature {
 		Name:     "Policers",
 		Settings: &Settings{policers: map[string]definition{}, applied: map[place]string{}},
 		Build:    build,
+		Exports:  []control.Export{{Name: "policer", Command: "show policer"}},
 		Names: map[string]func(*control.Call) []string{
 			"policer": func(c *control.Call) []string { return control.Read[*Settings](c.Config).names() },
 		},

@@ -16,14 +16,14 @@ import (
 
 func show(c *control.Call, a *command.Args) (command.Result, error) {
 	type row struct {
-		Name         string `json:"name"`
+		Name         string `json:"name" metric:"label,policer"`
 		Rate         string `json:"rate"`
 		Burst        string `json:"burst"`
 		Per          string `json:"per"`
-		Passed       uint64 `json:"passed"`
-		PassedBytes  uint64 `json:"passed_bytes"`
-		Dropped      uint64 `json:"dropped"`
-		DroppedBytes uint64 `json:"dropped_bytes"`
+		Passed       uint64 `json:"passed" metric:"counter,passed_packets" help:"Packets within the rate."`
+		PassedBytes  uint64 `json:"passed_bytes" metric:"counter" help:"Bytes within the rate."`
+		Dropped      uint64 `json:"dropped" metric:"counter,dropped_packets" help:"Packets over the rate."`
+		DroppedBytes uint64 `json:"dropped_bytes" metric:"counter" help:"Bytes over the rate."`
 		Interfaces   string `json:"interfaces"`
 	}
 	s, policers := control.Read[*Settings](c.Config), Running(c.Running).ByName

@@ -17,6 +17,7 @@ func Feature() control.Feature {
 		Name:     "Shapers",
 		Settings: &Settings{shapers: map[vector.Interface]definition{}},
 		Build:    build,
+		Exports:  []control.Export{{Name: "shaper", Command: "show shaper"}},
 		Commands: []control.Command{{
 			Syntax: "shaper set <interface> rate <rate:word> [burst <burst:word>] [queue <queue:duration>] [overhead <overhead:number>]",
 			Help:   "Send by an interface at a rate such as 95mbit, by priority. Each class queues 50ms of traffic by default.",

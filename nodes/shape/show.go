@@ -11,13 +11,13 @@ import (
 
 func show(c *control.Call, a *command.Args) (command.Result, error) {
 	type row struct {
-		Interface   string `json:"interface"`
+		Interface   string `json:"interface" metric:"label"`
 		Rate        string `json:"rate"`
-		Class       string `json:"class"`
-		Sent        uint64 `json:"sent"`
-		SentBytes   uint64 `json:"sent_bytes"`
-		Dropped     uint64 `json:"dropped"`
-		Queued      int    `json:"queued"`
+		Class       string `json:"class" metric:"label"`
+		Sent        uint64 `json:"sent" metric:"counter,sent_packets" help:"Packets sent."`
+		SentBytes   uint64 `json:"sent_bytes" metric:"counter" help:"Bytes sent."`
+		Dropped     uint64 `json:"dropped" metric:"counter,dropped_packets" help:"Packets dropped."`
+		Queued      int    `json:"queued" metric:"gauge,queued_packets" help:"Packets that are waiting."`
 		LongestWait int64  `json:"longest_wait_us"`
 	}
 	interfaces := iface.All(c.Config)
