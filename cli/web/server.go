@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -48,6 +49,8 @@ type Server struct {
 	running    [writer + 1]atomic.Int32 // scripts, by role
 	overview   overview
 	cancel     context.CancelFunc
+	port       net.Listener
+	busy       sync.WaitGroup // accepting, and each connection
 }
 
 // NewServer makes a server, which does nothing until [Server.Start].
@@ -71,33 +74,49 @@ func NewServer(l *Listener, system *control.System, log *slog.Logger) *Server {
 		Handler: s.guard(mux), MaxHeaderBytes: maxHeader,
 		ReadHeaderTimeout: headerPatience, ReadTimeout: bodyPatience, WriteTimeout: writePatience, IdleTimeout: idlePatience,
 		BaseContext: func(net.Listener) context.Context { return ctx },
-		ErrorLog:    slog.NewLogLogger(log.Handler(), slog.LevelDebug), // any stranger can fail a handshake
+		ConnState: func(_ net.Conn, state http.ConnState) {
+			switch state {
+			case http.StateNew:
+				s.busy.Add(1)
+			case http.StateClosed:
+				s.busy.Done()
+			}
+		},
+		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug), // any stranger can fail a handshake
+	}
+	if s.port = netutil.LimitListener(l.tcp, maxConnections); l.tls != nil {
+		s.port = tls.NewListener(s.port, l.tls)
 	}
 	return s
 }
 
 // Start serves in the background. It speaks HTTP/1.1 only, so that the limit on connections is one on requests too.
 func (s *Server) Start(log *slog.Logger) {
-	l := netutil.LimitListener(s.listener.tcp, maxConnections)
-	if s.listener.tls != nil {
-		l = tls.NewListener(l, s.listener.tls)
-	}
-	go func() {
-		if err := s.http.Serve(l); !errors.Is(err, http.ErrServerClosed) {
+	s.busy.Go(func() {
+		if err := s.http.Serve(s.port); !errors.Is(err, net.ErrClosed) && !errors.Is(err, http.ErrServerClosed) {
 			log.Error("HTTP is no longer served", "cause", err)
 		}
-	}()
+	})
 	log.Info("serving HTTP", "url", s.listener.URL(), "read_token_file", s.listener.ReadToken, "write_token_file", s.listener.WriteToken)
 }
 
 // Configured says that the system has its configuration and its state.
 func (s *Server) Configured() { s.configured.Store(true) }
 
-// Stop closes the port and every connection.
+// Stop closes the port and every connection. [http.Server.Shutdown] would drop a request that has
+// been accepted but not yet read, which a takeover must not.
 func (s *Server) Stop() {
-	ctx, cancel := context.WithTimeout(context.Background(), endPatience)
-	defer cancel()
-	_ = s.http.Shutdown(ctx) // those that are not done by then are cut off
+	_ = s.port.Close() // it may be closed already
+	s.http.SetKeepAlivesEnabled(false)
+	done := make(chan struct{})
+	go func() {
+		s.busy.Wait()
+		close(done)
+	}()
+	select {
+	case <-done:
+	case <-time.After(endPatience):
+	}
 	_ = s.http.Close()
 	s.cancel()
 }
