@@ -40,7 +40,7 @@ func TestStatsAddUpWorkersAndClearSeparately(t *testing.T) {
 		t.Helper()
 		n := r.Stats()[1]
 		declared := slices.DeleteFunc(n.Edges, func(e EdgeStats) bool { return !e.Declared })
-		want := []EdgeStats{{"consumed", "", true, consumed}, {"drop: no", "no", true, dropped}}
+		want := []EdgeStats{{"consumed", "", "", true, consumed}, {"drop: no", "", "no", true, dropped}}
 		if n.Name != "a" || n.Calls != calls || n.Packets != packets || !slices.Equal(declared, want) {
 			t.Errorf("got %+v", n)
 		}
