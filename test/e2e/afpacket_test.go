@@ -231,3 +231,20 @@ func TestHostInterfacesThatAreRefused(t *testing.T) {
 		t.Error("a device has not been given back as it was")
 	}
 }
+
+func TestAPairedHostInterfaceStaysClosedAfterAStop(t *testing.T) {
+	t.Parallel()
+	n := newNetwork(t, 1)
+	const config = "create host-interface name eth1 as lan\ncreate host-interface name eth2 as wan\nset interface state lan up\nlcp create lan host-if lan0\n"
+	d := launch{host: n.Router}.start(t, config)
+	must(t, n.Router.SetLink("lan0", true), n.Router.AddAddress("lan0", "10.0.0.1/24"))
+	eventually(t, func() error { return lab.Transfer(patiently(t), n.Client, n.Router, "10.0.0.1:0", 1_000_000) })
+	d.stop()
+	if paired, other := n.ingressFilters("eth1"), n.ingressFilters("eth2"); paired != 1 || other != 0 {
+		t.Errorf("the paired device has %d filters and the other %d, want 1 and 0", paired, other)
+	}
+	launch{host: n.Router}.start(t, config).script("lcp delete lan", "delete interface lan").succeeds()
+	if n.ingressFilters("eth1") != 0 {
+		t.Error("a deleted interface has left its filter")
+	}
+}
