@@ -16,6 +16,9 @@ func Feature() control.Feature {
 			b.Graph.Add(rewriteSpec(v, router, neighbor.Running(b.Running)))
 			b.Graph.Add(fragmentSpec(v, router))
 		}
+		if len(router.Watches) > 0 {
+			b.Graph.Add(watchSpec(b))
+		}
 		return nil
 	}}
 }

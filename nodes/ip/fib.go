@@ -95,7 +95,7 @@ func derive(addresses []Address, claims []netip.Addr) prefix.Map[uint32] {
 		set(host(addr), uint32(Claimed))
 	}
 	for _, a := range slices.Backward(addresses) {
-		set(a.Prefix.Masked(), attachedTo.number(uint32(a.Interface)))
+		set(a.Prefix.Masked(), OnLink(a.Interface))
 		if broadcast, ok := broadcastOf(a.Prefix); ok {
 			set(host(broadcast), uint32(Broadcast))
 		}

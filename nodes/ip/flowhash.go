@@ -2,6 +2,7 @@ package ip
 
 import (
 	"encoding/binary"
+	"math/bits"
 
 	"weft/dataplane"
 	"weft/vector"
@@ -17,11 +18,11 @@ func NewFlowHasher(seed [32]byte, purpose string) FlowHasher {
 	return FlowHasher{vector.NewHasher(seed, purpose)}
 }
 
-// ported has a bit for each protocol whose header starts with two ports, but for those from 64.
+// ported has a bit for each of the common protocols whose header starts with two ports.
 const ported = 1<<vector.ProtoTCP | 1<<vector.ProtoUDP
 
 func hasPorts(proto uint8) bool {
-	return proto < 64 && ported>>proto&uint64(1) != 0 || proto == vector.ProtoSCTP || proto == vector.ProtoUDPLite
+	return uint32(ported)>>proto&1 != 0 || proto == vector.ProtoSCTP || proto == vector.ProtoUDPLite
 }
 
 // transport returns what is hashed beside the addresses.
@@ -45,11 +46,38 @@ func (f *FlowHasher) six(h *vector.IP6, transport uint64) uint32 {
 
 // Row hashes an IP packet whose L3, L4, Proto and Flags are set.
 func (f *FlowHasher) Row(b *dataplane.Batch, r dataplane.Row) uint32 {
+	if b.Proto[r] == vector.ICMPProto(b.Flags[r]) {
+		if hash, ok := f.icmpError(b, r); ok {
+			return hash
+		}
+	}
 	rest := transport(b.Proto[r], b.Flags[r], b.Bytes(min(b.L4[r], b.End[r]), b.End[r]))
 	if b.Flags[r]&vector.Six != 0 {
 		return f.six(b.IP6(r), rest)
 	}
 	return f.four(b.IP4(r), rest)
+}
+
+// icmpError hashes an error like the flow that goes the same way, so that it reaches the one of
+// several servers that sent the quoted packet (RFC 7690).
+func (f *FlowHasher) icmpError(b *dataplane.Batch, r dataplane.Row) (hash uint32, ok bool) {
+	if b.Flags[r]&(vector.Fragment|vector.NoTransport) != 0 || !b.TransportWhole(r) || !b.ICMP(r).IsError(b.Flags[r]) {
+		return 0, false
+	}
+	quote, ok := b.Quote(r)
+	if !ok {
+		return 0, false
+	}
+	rest := transport(quote.Proto, 0, quote.Transport[:])
+	rest = rest>>32<<32 | uint64(bits.RotateLeft32(uint32(rest), 16))
+	if b.Flags[r]&vector.Six != 0 {
+		var h vector.IP6
+		*h.Src(), *h.Dst() = [16]byte(quote.Dst), [16]byte(quote.Src)
+		return f.six(&h, rest), true
+	}
+	var h vector.IP4
+	*h.Src(), *h.Dst() = [4]byte(quote.Dst), [4]byte(quote.Src)
+	return f.four(&h, rest), true
 }
 
 // Rows does [FlowHasher.Row] for each of rows.

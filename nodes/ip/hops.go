@@ -72,6 +72,9 @@ func seriesOf(n uint32) (s series, index uint32) {
 	return series(n-firstOfSeries) % allSeries, (n - firstOfSeries) / uint32(allSeries)
 }
 
+// OnLink returns the number of the [Attached] hop of an interface, which is the same in every build.
+func OnLink(i vector.Interface) uint32 { return attachedTo.number(uint32(i)) }
+
 // The limits of one route.
 const (
 	MaxPaths  = 64

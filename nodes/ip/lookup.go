@@ -27,7 +27,7 @@ func lookupSpec(v Version, router *Router, config *control.Config) dataplane.Spe
 		},
 		Describe: func(p *vector.Packet) string { return "next hop " + router.Hops[p.Hop].describe(config) },
 		New: func(*dataplane.Setup) (dataplane.Node, error) {
-			n := &lookup{finder: router.NewFinder(v, vector.Destination), router: router, outs: router.outs, multipath: len(router.draws) > 0}
+			n := &lookup{finder: router.NewFinder(v, vector.Destination), router: router, outs: router.outs, multipath: len(router.draws) > 0, version: v}
 			return dataplane.Node{Process: n.process}, nil
 		},
 	}
@@ -38,6 +38,7 @@ type lookup struct {
 	router    *Router
 	outs      []vector.Interface // by hop
 	multipath bool
+	version   Version
 }
 
 func (n *lookup) process(b *dataplane.Batch, rows []dataplane.Row) {
@@ -66,6 +67,9 @@ func deliver(b *dataplane.Batch, rows []dataplane.Row, outs []vector.Interface) 
 
 // choose gives one hop to each row that has several.
 func (n *lookup) choose(b *dataplane.Batch, rows []dataplane.Row) {
+	if n.version == V4 {
+		rows = sieveChoices4(b, rows, n.router)
+	}
 	for _, r := range rows {
 		if c := &n.router.choices[b.Hop[r]]; c.buckets != nil {
 			b.Hop[r] = c.pick(n.router.Flows.Row(b, r))
@@ -109,8 +113,8 @@ func (r *Router) onLink(in, out vector.Interface, dst netip.Addr) uint32 {
 		return uint32(LinkLocal)
 	case in != vector.Local, r.Owns(out, dst):
 		return uint32(Local)
-	case r.usable(out):
-		return attachedTo.number(uint32(out))
+	case r.Usable(out):
+		return OnLink(out)
 	case out == vector.Local && slices.ContainsFunc(r.Links.All, func(l *iface.Link) bool { return r.Owns(l.ID, dst) }):
 		return uint32(Local) // the router is answering itself
 	}

@@ -12,12 +12,13 @@ type health uint8
 
 const (
 	up health = iota
+	silent
 	down
 	unresolved
 	looped
 )
 
-func (h health) String() string { return [...]string{"up", "down", "unresolved", "loop"}[h] }
+func (h health) String() string { return [...]string{"up", "silent", "down", "unresolved", "loop"}[h] }
 
 // spread is the hops that packets take. If there are several, a flow's bucket says which.
 type spread struct {
@@ -47,6 +48,8 @@ type resolver struct {
 	dealer
 	visited []int // by hop, the last search to reach it
 	search  int
+
+	watched, watchedBefore map[Hop]*Watch
 }
 
 func (r *Router) makeHops(previous *Router, hasher vector.Hasher) {
@@ -61,7 +64,7 @@ func (r *Router) makeHops(previous *Router, hasher vector.Hasher) {
 	}
 	for _, link := range r.Links.All {
 		r.Hops[ownOn.number(uint32(link.ID))] = Hop{Kind: Local, Interface: link.ID}
-		r.Hops[attachedTo.number(uint32(link.ID))] = Hop{Kind: Attached, Interface: link.ID}
+		r.Hops[OnLink(link.ID)] = Hop{Kind: Attached, Interface: link.ID}
 	}
 	for _, vias := range [...]*vias{&r.settings.routes.vias, &r.learned.routes.vias} {
 		for index, paths := range vias.paths {
@@ -73,8 +76,12 @@ func (r *Router) makeHops(previous *Router, hasher vector.Hasher) {
 		}
 	}
 	s := &resolver{Router: r, dealer: dealer{hasher: hasher, draws: r.draws}, visited: make([]int, count)}
+	s.watched, s.watchedBefore = map[Hop]*Watch{}, map[Hop]*Watch{}
 	if previous != nil {
 		s.earlier = previous.draws
+		for _, w := range previous.Watches {
+			s.watchedBefore[w.Hop] = w
+		}
 	}
 	r.choices = make([]choices, count)
 	for n, route := range r.resolved {
@@ -88,7 +95,7 @@ func (r *Router) makeHops(previous *Router, hasher vector.Hasher) {
 		switch {
 		case hop.Kind == Local || hop.Kind == Claimed:
 			r.outs[n] = vector.Local
-		case r.usable(hop.Interface):
+		case r.Usable(hop.Interface):
 			r.outs[n] = hop.Interface
 		default:
 			r.outs[n] = iface.Nowhere
@@ -111,11 +118,14 @@ func (s *resolver) resolve(n uint32) outcome {
 		return route.outcome
 	}
 	for _, path := range route.paths {
+		o := s.direct(path.Hop)
 		if path.Kind == Recursive {
-			route.each = append(route.each, s.recurse(n, path))
-		} else {
-			route.each = append(route.each, s.direct(path.Hop))
+			o = s.recurse(n, path)
 		}
+		if len(route.paths) > 1 {
+			s.watch(&o)
+		}
+		route.each = append(route.each, o)
 	}
 	best := slices.MinFunc(route.each, func(a, b outcome) int { return int(a.health) - int(b.health) })
 	var paths []Path
@@ -125,14 +135,14 @@ func (s *resolver) resolve(n uint32) outcome {
 			paths, spreads = append(paths, route.paths[i]), append(spreads, o.spread)
 		}
 	}
-	if route.outcome = best; len(paths) > 1 && best.health == up {
+	if route.outcome = best; len(paths) > 1 && best.health <= silent {
 		route.spread = s.deal(paths, spreads)
 	}
 	return route.outcome
 }
 
 func (r *Router) direct(hop Hop) outcome {
-	if hop.Kind >= Attached && !r.usable(hop.Interface) {
+	if hop.Kind >= Attached && !r.Usable(hop.Interface) {
 		return only(hop, down)
 	}
 	return only(hop, up)

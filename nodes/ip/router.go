@@ -17,6 +17,8 @@ type Router struct {
 	Hops []Hop
 	// Flows hashes packets for the choice among paths.
 	Flows FlowHasher
+	// Watches is the gateways of routes that have several.
+	Watches []*Watch
 
 	settings  *Settings
 	learned   *Learned
@@ -95,10 +97,10 @@ func (r *Router) Route(vrf vector.VRF, dst netip.Addr) Hop { return r.Choices(r.
 func (r *Router) HopOf(b *dataplane.Batch, row dataplane.Row) *Hop {
 	_, dst := b.Addresses(row)
 	n, out := r.findAddr(b.VRF[row], dst), b.Out[row]
-	if !r.usable(out) {
+	if !r.Usable(out) {
 		return nil
-	} else if n == uint32(LinkLocal) {
-		n = attachedTo.number(uint32(out))
+	} else if n == uint32(LinkLocal) || b.In[row] == vector.Local && b.Hop[row] == OnLink(out) {
+		n = OnLink(out)
 	}
 	var found *Hop
 	hops := r.Choices(n)
@@ -111,7 +113,8 @@ func (r *Router) HopOf(b *dataplane.Batch, row dataplane.Row) *Hop {
 	return found
 }
 
-func (r *Router) usable(i vector.Interface) bool {
+// Usable reports whether packets can be routed out of an interface.
+func (r *Router) Usable(i vector.Interface) bool {
 	link := *r.Links.ByID.At(i)
 	return link != nil && link.ID == i && link.Usable()
 }
