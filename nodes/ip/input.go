@@ -58,7 +58,7 @@ func input4(b *dataplane.Batch, rows []dataplane.Row, fragments dataplane.Edge) 
 		b.L4[r], b.Proto[r] = l3+headerLen, h.Proto()
 		if first := h.Src()[0]; !sum.Valid() {
 			unfit(b, r, badChecksum)
-		} else if first-1 >= 223 || first == 127 { // 0/8, loopback, multicast and class E
+		} else if (first-1 >= 223 || first == 127) && !asksForAddress(h) { // 0/8, loopback, multicast and class E
 			unfit(b, r, badSource)
 		} else if b.Flags[r]&vector.LinkGroup != 0 && h.Dst()[0] < 224 {
 			unfit(b, r, unicastInGroupFrame)
@@ -72,6 +72,11 @@ func input4(b *dataplane.Batch, rows []dataplane.Row, fragments dataplane.Edge) 
 			b.End[r], b.Cut[r] = l3+length, 0
 		}
 	}
+}
+
+// asksForAddress reports whether a packet is from a host that has none yet, to all on its link (RFC 1122 §3.2.1.3).
+func asksForAddress(h *vector.IP4) bool {
+	return h.Address(vector.Source) == 0 && h.Address(vector.Destination) == 1<<32-1
 }
 
 // withOptions checks a header that is not plain, and returns its sum.
