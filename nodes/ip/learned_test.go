@@ -22,7 +22,7 @@ type learner struct {
 	wan     vector.Interface
 }
 
-func newLearner(t testing.TB, config string) *learner {
+func newLearner(t kit.T, config string) *learner {
 	l := &learner{}
 	teacher := control.Feature{Name: "teacher", Build: func(b *control.Build) error {
 		control.Share(b, l.learned)

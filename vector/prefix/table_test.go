@@ -43,6 +43,9 @@ func inPaintingOrder(a, b netip.Prefix) int {
 
 func (rs routes) table(bits int) *Table {
 	e := New()
+	if len(rs)%2 == 1 {
+		e = NewCompact()
+	}
 	rs.repaint(e, netip.PrefixFrom(address(make([]byte, bits/8)), 0))
 	return e.Table()
 }
