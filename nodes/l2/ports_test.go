@@ -21,6 +21,7 @@ func TestWhatCouldNeverTakeEffectIsRefused(t *testing.T) {
 			"firewall add permit to a name r",
 			"set interface nat44 in a",
 			"set interface checksums a verify",
+			"set urpf ip4 strict a",
 		} {
 			for _, order := range [][2]string{{join, use}, {use, join}} {
 				r := kit.New(t, spare+order[0], kit.Options{})

@@ -13,13 +13,14 @@ import (
 	"weft/nodes/ip"
 	"weft/nodes/nat"
 	"weft/nodes/neighbor"
+	"weft/nodes/urpf"
 )
 
 // routedSettings returns those that mean nothing on an interface whose frames are not routed.
 func routedSettings(c *control.Config) []control.Settings {
 	return []control.Settings{
 		control.Read[*firewall.Settings](c), control.Read[*nat.Settings](c), control.Read[*ip.Settings](c),
-		control.Read[*neighbor.Settings](c), control.Read[*checksum.Settings](c),
+		control.Read[*neighbor.Settings](c), control.Read[*checksum.Settings](c), control.Read[*urpf.Settings](c),
 	}
 }
 
