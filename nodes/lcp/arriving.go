@@ -38,7 +38,7 @@ func arrivingSpec(p *pairing, running *control.Running, judged bool) dataplane.S
 		Help:  "Finds the frames that Linux wants and a router would drop: those that are not IP, DHCP's, broadcasts, and those for a virtual MAC.",
 		Edges: edges,
 		New: func(s *dataplane.Setup) (dataplane.Node, error) {
-			n := &arriving{router: ip.Running(running)}
+			n := &arriving{router: ip.Running(running), owners: &p.owners}
 			for id, pair := range p.pairs {
 				counters, err := pair.link.Counters(s)
 				if err != nil {
@@ -59,6 +59,7 @@ func arrivingSpec(p *pairing, running *control.Running, judged bool) dataplane.S
 
 type arriving struct {
 	router *ip.Router
+	owners *owners
 	macs   vector.PerInterface[uint64] // 0 unless it has a port
 	ports  vector.PerInterface[*port]
 }
@@ -121,8 +122,9 @@ func (n *arriving) sort4(b *dataplane.Batch, r dataplane.Row, link *iface.Link) 
 	src, dst := b.Addresses(r)
 	group, vrf, edge := b.Ethernet(r).Dst().Group(), n.router.VRF(link.ID), ordinary
 	switch {
-	case answersDHCP(b, r, link): // to an address that Linux may not have yet
-		edge = toLinux
+	case answersDHCP(b, r, link) && n.owners.find(link.ID, dst) == nil:
+		// Its address is not Linux's yet. As a broadcast it reaches the client, and cannot be forwarded.
+		edge, *b.Ethernet(r).Dst() = toLinux, vector.MAC{0xff, 0xff, 0xff, 0xff, 0xff, 0xff}
 	case !group:
 	case src.IsUnspecified() && (dst.IsMulticast() || dst.As4() == [4]byte{255, 255, 255, 255}):
 		edge = toRouting

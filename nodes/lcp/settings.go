@@ -47,7 +47,9 @@ func (s *Settings) ForgetInterface(tx *control.Tx, i *iface.Interface) error {
 	if _, paired := s.pairs[i.ID]; paired {
 		s = control.Edit[*Settings](tx)
 		delete(s.pairs, i.ID)
-		s.recorded.forget(i.ID)
+		if s.recorded.forget(i.ID); len(s.pairs) == 0 {
+			s.recorded.locals = nil
+		}
 	}
 	return nil
 }

@@ -177,6 +177,15 @@ func TestLinuxIsNoWayRoundTheFirewall(t *testing.T) {
 		t.Errorf("%v has got past the firewall", from)
 	}
 	n.deliverUDP(n.Router, lab.Client4+":7", inside, 1)
+
+	// What looks like a DHCP reply passes no rule, and must get no further than Linux.
+	client, reply := n.udpPort(beside, ":68"), make([]byte, 300)
+	copy(reply[28:], packets.MAC(d.link("wan").MAC))
+	_, err := n.udpPort(n.Server, ":67").WriteTo(reply, &net.UDPAddr{IP: net.ParseIP("10.9.0.2"), Port: 68})
+	must(t, err, client.SetReadDeadline(time.Now().Add(500*time.Millisecond)))
+	if _, from, err := client.ReadFrom(nil); err == nil {
+		t.Errorf("%v has got past the firewall", from)
+	}
 }
 
 // rawSocket sends and receives LLDP on a device.
@@ -327,6 +336,7 @@ func TestPairsOutlastTheDaemon(t *testing.T) {
 	for _, end := range []func(*daemon){(*daemon).kill, (*daemon).stop} {
 		end(d)
 		n.awaitOutput(n.Router, "ip address show lan0", "NO-CARRIER", "10.0.0.1/24")
+		wantText(t, n.run(n.Router, "ip", "link", "show", "eth2"), "xdp") // it stays closed
 		d = launch{host: n.Router}.start(t, config)
 		wantAsBefore(d)
 	}

@@ -32,7 +32,6 @@ type Mirror struct {
 	mutex   sync.Mutex
 	state   *State
 	listing bool // messages must wait for the state that is being listed
-	resyncs int
 }
 
 // Start lists what Linux has, and from then on calls changed whenever there is more to [Mirror.Look] at.
@@ -89,13 +88,6 @@ func (m *Mirror) Links() map[int]Link {
 	defer m.mutex.Unlock()
 	m.announce()
 	return maps.Clone(m.state.Links)
-}
-
-// Resyncs returns how often the state has been listed anew.
-func (m *Mirror) Resyncs() int {
-	m.mutex.Lock()
-	defer m.mutex.Unlock()
-	return m.resyncs
 }
 
 func (m *Mirror) listen() {
@@ -170,7 +162,6 @@ func (m *Mirror) mend() {
 		m.mutex.Lock()
 		fresh.changes = Changes{append(differences, m.state.changes.Keys...), m.state.changes.All}
 		m.state, m.listing, fresh.news = fresh, false, true
-		m.resyncs++
 		m.mutex.Unlock()
 		for m.follow() && m.sleep(pause) {
 		}

@@ -125,11 +125,11 @@ func randomChange(random *rand.Rand) string {
 	six := random.IntN(2) == 0
 	gateway := func() string {
 		side, host := 1+random.IntN(2), 2+random.IntN(2)
-		if device := " dev " + [...]string{1: "a", 2: "b"}[side]; six {
+		device := " dev " + [...]string{1: "a", 2: "b"}[side]
+		if six {
 			return fmt.Sprintf("via 2001:db8:%d::%d%s", side, host, device)
-		} else {
-			return fmt.Sprintf("via 10.%d.0.%d%s", side, host, device)
 		}
+		return fmt.Sprintf("via 10.%d.0.%d%s", side, host, device)
 	}
 	prefix, first := pick("172.16.0.0/12", "172.17.0.0/16", "0.0.0.0/0"), 1
 	if six {
@@ -200,11 +200,17 @@ func TestOverrunAndLinkDownAreMended(t *testing.T) {
 	r := newRig(t, 4096)
 	r.wantFaithful("the start")
 	before := len(r.copied)
-	r.mirror.Look(func(*State, Changes) { r.ip(manyRoutes("add", 3000) + manyRoutes("del", 1000)) }) // nobody reads meanwhile
+	var overrun *State
+	r.mirror.Look(func(s *State, _ Changes) { // nobody reads meanwhile
+		overrun = s
+		r.ip(manyRoutes("add", 3000) + manyRoutes("del", 1000))
+	})
 	r.wantFaithful("an overrun")
-	if len(r.copied) < before+2000 || r.mirror.Resyncs() == 0 {
-		t.Fatalf("%d routes after %d resyncs", len(r.copied), r.mirror.Resyncs())
-	}
+	r.mirror.Look(func(s *State, _ Changes) {
+		if len(r.copied) < before+2000 || s == overrun {
+			t.Errorf("%d routes, listed anew: %v", len(r.copied), s != overrun)
+		}
+	})()
 	r.ip("link set dev a down")
 	if r.wantFaithful("a link went down"); len(r.copied) > before {
 		t.Errorf("%d routes are left", len(r.copied))

@@ -36,7 +36,8 @@ const maxVias = 1 << 16
 // via returns the Via of a route's message.
 func (s *State) via(body []byte) *Via {
 	const protocol, scope, kind = 5, 6, 7
-	id, nexthop := append(s.identity[:0], body[protocol], body[scope]), uint32(0)
+	id, nexthop := s.identity[:0], uint32(0)
+	id = append(id, body[protocol], body[scope])
 	for attribute, value := range attributes(body[unix.SizeofRtMsg:]) {
 		switch attribute {
 		case rtaNexthopID:
