@@ -22,15 +22,13 @@ lcp learned local 10.255.0.1
 
 const broadcast = "ff:ff:ff:ff:ff:ff"
 
-func givenToLinux(r *kit.Router) (packets uint64) {
+func givenToLinux(r *kit.Router) uint64 {
 	for _, node := range r.Engine.Stats() {
-		for _, edge := range node.Edges {
-			if node.Name == "lcp-output" && edge.Reason == "" {
-				packets += edge.Packets
-			}
+		if node.Name == "lcp-output" {
+			return node.Edges[0].Packets
 		}
 	}
-	return packets
+	return 0
 }
 
 func TestWhatGoesToLinux(t *testing.T) {
