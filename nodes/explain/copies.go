@@ -7,6 +7,7 @@ import (
 
 	"weft/conntrack"
 	"weft/dataplane/control"
+	"weft/nodes/ip"
 	"weft/nodes/track"
 	"weft/vector"
 	"weft/vector/record"
@@ -14,6 +15,7 @@ import (
 
 // copies is the records of a live system that a packet could meet.
 type copies struct {
+	router  *ip.Router
 	records map[string][][]byte // by kind
 	own     *ownFlow
 	mapped  map[vector.Endpoint]bool // the outside endpoints that the packet's source has
@@ -27,7 +29,7 @@ type ownFlow struct {
 
 // copyState copies all but the flows, of which it takes those that concern the packet.
 func copyState(c *control.Call, q *question) (*copies, error) {
-	all := &copies{records: map[string][][]byte{}, mapped: map[vector.Endpoint]bool{}}
+	all := &copies{router: ip.Running(c.Running), records: map[string][][]byte{}, mapped: map[vector.Endpoint]bool{}}
 	return all, eachRecord(c.Context, c.System, func(kind string, data []byte, flow *conntrack.Saved) {
 		if flow == nil || all.consider(flow, q) {
 			all.records[kind] = append(all.records[kind], slices.Clone(data))
@@ -68,15 +70,15 @@ func (c *copies) consider(flow *conntrack.Saved, q *question) bool {
 		seen.Src = outside
 	}
 	own := true
-	switch q.Tuple {
-	case flow.Tuple, seen:
+	switch vrf := c.router.VRF(q.in); {
+	case q.Tuple == flow.Tuple && vrf == flow.VRFs[0], q.Tuple == seen && binding.Inbound:
 		c.own = &ownFlow{*flow, conntrack.Original}
-	case flow.Reversed(), seen.Reversed():
+	case q.Tuple == flow.Reversed() && vrf == flow.VRFs[1], q.Tuple == seen.Reversed() && translated && !binding.Inbound:
 		c.own = &ownFlow{*flow, conntrack.Reply}
 	default:
 		own = false
 	}
-	if translated && inside == q.Src && flow.Proto == q.Proto {
+	if translated && inside == q.Src && binding.Inside.VRF() == c.router.VRF(q.in) && flow.Proto == q.Proto {
 		c.mapped[binding.Outside] = true
 	}
 	return own || translated && (inside.Addr() == q.Src.Addr() || outside == q.Dst && binding.Owner != 0)

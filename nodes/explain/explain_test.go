@@ -241,3 +241,13 @@ func TestBadQuestionsAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestExplainKeepsTenantsApart(t *testing.T) {
+	r := kit.New(t, gateway+kit.Tenant("red", 5)+"ip route add 0.0.0.0/0 table 5 via 198.18.0.2 wan\nset interface nat44 in red\nfirewall add permit from red", kit.Options{})
+	r.Send("red", packets.Between("10.0.0.7:4000", "203.0.113.9:53").UDP(nil))
+	for in, isNew := range map[string]bool{"red": false, "lan": true} {
+		if a := ask(t, r, "explain from "+in+" udp 10.0.0.7:4000 203.0.113.9:53"); a.Verdict != "forward" || a.NewPort != isNew || (a.Flow == "") != isNew {
+			t.Errorf("from %s: %+v", in, a)
+		}
+	}
+}

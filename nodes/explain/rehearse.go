@@ -66,7 +66,7 @@ func rehearse(c *control.Call, config *control.Config, q *question) (found answe
 			if flow == nil {
 				return
 			}
-			if b, _ := flow.Binding(); b.Owner != 0 && !b.Inbound && b.Inside.AddrPort() == q.Src && b.Proto == q.Proto && !copies.mapped[b.Outside] {
+			if b, _ := flow.Binding(); b.Owner != 0 && !b.Inbound && b.Inside.AddrPort() == q.Src && b.Inside.VRF() == copies.router.VRF(q.in) && b.Proto == q.Proto && !copies.mapped[b.Outside] {
 				found.hideNewPort(b.Outside.AddrPort().Addr())
 			}
 		})

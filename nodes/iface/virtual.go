@@ -1,6 +1,8 @@
 package iface
 
 import (
+	"net/netip"
+
 	"weft/dataplane"
 	"weft/dataplane/control"
 	"weft/vector"
@@ -68,4 +70,10 @@ func virtualOutputSpec(kind Virtual, links []*Link) dataplane.Spec {
 			}}, nil
 		},
 	}
+}
+
+// Listener is implemented by drivers whose frames may come to a UDP port of the router's.
+type Listener interface {
+	// Listens returns that, with port 0 if there is none.
+	Listens() netip.AddrPort
 }
