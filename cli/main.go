@@ -30,6 +30,7 @@ func Main(features Features, more ...*cobra.Command) {
 	}
 	root.AddCommand(plugin.WithDir(features, runCommand), ctlCommand(), top.Command(), plugin.WithDir(features, checkCommand),
 		plugin.WithDir(features, replayCommand), plugin.Command(), plugin.WithDir(features, explainCommand), captureCommand(), doctorCommand(), detachCommand(), versionCommand(), referenceCommand(features))
+	root.AddCommand(processCommand(features))
 	root.AddCommand(more...)
 	for _, c := range root.Commands() {
 		showUsage(c)

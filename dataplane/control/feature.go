@@ -25,6 +25,10 @@ type Feature struct {
 	Nodes []NodeType
 	// Exports are the tables that it offers as metrics.
 	Exports []Export
+	// Revised, if set, is told of each new revision once it runs. No other change begins until it returns.
+	Revised func(*Running, Revision)
+	// Processes are run by `weft process NAME`, which is how a feature has work done outside the daemon.
+	Processes map[string]func() error
 	// Version tells apart features of one name, such as two builds of a plugin.
 	Version string
 	// Last puts it after all features that lack it, even those that are added later.

@@ -68,6 +68,11 @@ func (s *System) revise(r Revision) error {
 	if s.Revised != nil {
 		s.Revised(r)
 	}
+	for _, f := range r.Config.language.features {
+		if f.Revised != nil {
+			s.surely(func() { f.Revised(s.Running(), r) })
+		}
+	}
 	return nil
 }
 
