@@ -16,7 +16,7 @@ func checkCommand(features Features) *cobra.Command {
 		Short: "Validate a configuration, without privileges or devices",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(c *cobra.Command, args []string) error {
-			err := offline(&capture.Replay{}, features(), dataplane.Options{}, "", func(s *control.System) error { return withScript(args[0], s.Load) })
+			err := offline(&capture.Replay{Offline: control.Offline{Check: true}}, features(), dataplane.Options{}, "", func(s *control.System) error { return withScript(args[0], s.Load) })
 			if err != nil {
 				return err
 			}

@@ -21,6 +21,7 @@ func (r *replay) compare(ctx context.Context, features Features, config string, 
 	var surveys [2]*explain.Survey
 	for i, path := range [...]string{config, r.against} {
 		run := &capture.Replay{Inputs: r.Inputs, CheckMACs: r.CheckMACs}
+		run.Offline.Check = true // a comparison makes no files
 		err := offline(run, features(), dataplane.Options{Workers: r.workers, VectorSize: r.vectorSize}, "", func(s *control.System) (err error) {
 			if err := r.configure(ctx, s, path); err != nil {
 				return err

@@ -17,7 +17,7 @@ func explainCommand(features Features) *cobra.Command {
 		Short: "Say what a configuration would do with a packet, without privileges or a daemon",
 		Args:  cobra.MinimumNArgs(2),
 		RunE: func(c *cobra.Command, args []string) error {
-			return offline(&capture.Replay{}, features(), dataplane.Options{}, "", func(s *control.System) error {
+			return offline(&capture.Replay{Offline: control.Offline{Check: true}}, features(), dataplane.Options{}, "", func(s *control.System) error {
 				if err := withScript(args[0], s.Load); err != nil {
 					return err
 				}

@@ -59,6 +59,8 @@ func replayCommand(features Features) *cobra.Command {
 	f.StringVar(&r.learned, "learned", "", "for paired interfaces, a `file` that holds the daemon's 'show config learned'")
 	f.BoolVar(&r.CheckMACs, "check-macs", false, "drop frames that are not for their interface's MAC")
 	f.BoolVar(&r.verify, "verify-checksums", false, "drop packets whose TCP, UDP or ICMP checksum is wrong")
+	f.BoolVar(&r.Offline.Overwrite, "overwrite", false, "let streams replace files that exist")
+	f.BoolVar(&r.Offline.Connect, "connect", false, "let exports reach the collectors and brokers that the configuration names")
 	addJSONFlag(c, &r.asJSON)
 	return c
 }
@@ -135,12 +137,12 @@ func (r *replay) run(ctx context.Context, system *control.System, config string,
 // runFrom restores and saves the state, if there is a directory for it, by the captures' clock.
 func (r *replay) runFrom(ctx context.Context, o *origin, system *control.System) error {
 	if o.dir == nil || r.Start() == 0 {
-		return r.Run(ctx, system.Engine)
+		return errors.Join(r.Run(ctx, system.Engine), system.Finish())
 	}
 	if err := o.saved.Restore(system, r.Start()); err != nil {
 		return err
 	}
-	failure := r.Run(ctx, system.Engine)
+	failure := errors.Join(r.Run(ctx, system.Engine), system.Finish())
 	return errors.Join(failure, o.dir.NewSaver(system, system.Engine.Worker(0).Now).Finish())
 }
 

@@ -55,6 +55,9 @@ func (b *Batch) Hand(r Row, edge Edge, worker int) { b.Next[r], b.owner[r] = edg
 // Worker returns the number of the worker.
 func (b *Batch) Worker() int { return b.worker.index }
 
+// Stepped reports whether the workers are stepped by hand, and so have no device to keep waiting.
+func (w *Worker) Stepped() bool { return !w.engine.threaded }
+
 // Serial returns a number that no recent call on any worker has returned, to identify a datagram.
 func (b *Batch) Serial() uint32 {
 	b.serial++

@@ -31,6 +31,9 @@ import (
 	"weft/nodes/reassembly"
 	"weft/nodes/sets"
 	"weft/nodes/shape"
+	"weft/nodes/stream"
+	"weft/nodes/stream/sinks"
+	"weft/nodes/stream/sources"
 	"weft/nodes/tap"
 	"weft/nodes/trace"
 	"weft/nodes/track"
@@ -73,6 +76,9 @@ func Features() []control.Feature {
 		sets.Feature(),
 		firewall.Feature(),
 		monitor.Feature(),
+		sources.Feature(),
+		sinks.Feature(),
+		stream.Feature(),
 		lcp.Nodes(),
 		graph.Feature(),
 		tunnel.Feature(),

@@ -19,6 +19,8 @@ type Feature struct {
 	Names map[string]func(*Call) []string
 	// Build, if set, adds the nodes that a configuration needs. Features build in the order listed.
 	Build func(*Build) error
+	// Finish, if set, gives out whatever is still open at the end of a replay.
+	Finish func(*Running) error
 	// Lasting lists the state that is to survive a restart.
 	Lasting []Lasting
 	// Nodes are the types of node that it offers to `graph add`.

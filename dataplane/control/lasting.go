@@ -13,6 +13,8 @@ type Lasting struct {
 	Version uint16
 	// Fleeting state passes to a successor, but is not worth keeping in a file.
 	Fleeting bool
+	// Prepare, if set, is called before each round of records is read, and not on a worker.
+	Prepare func(*Running)
 	// Table returns a worker's part, or nil if it has none. It runs on the worker.
 	Table func(*dataplane.Worker) LastingTable
 	// Import returns nil if the configuration has no place for the state. Kinds are imported in the

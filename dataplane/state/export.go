@@ -118,6 +118,9 @@ func (e *Exporter) Round(w io.Writer) (records int, err error) {
 
 // export takes no more slots than there were at its start, and so ends however fast they change.
 func (e *Exporter) export(w io.Writer, s *source) (records int, err error) {
+	if s.Prepare != nil && s.worker == 0 {
+		s.Prepare(e.system.Running())
+	}
 	var done, slots int
 	err = s.visit(e.system.Engine, func(table control.LastingTable) {
 		if slots, _ = table.Slots(); e.begun {

@@ -27,6 +27,8 @@ type Replay struct {
 	Inputs, Outputs []Binding
 	// CheckMACs drops frames for a MAC other than that of the interface.
 	CheckMACs bool
+	// Offline says what features may touch.
+	Offline control.Offline
 
 	pool    *vector.Pool
 	sorter  sorter
@@ -46,7 +48,13 @@ type input struct {
 
 // Feature returns what puts the replay in place of devices. It must come first in the list.
 func (r *Replay) Feature() control.Feature {
-	return iface.StandIn(func(i *iface.Interface) iface.Fake { return standIn{r, i.ID} })
+	f := iface.StandIn(func(i *iface.Interface) iface.Fake { return standIn{r, i.ID} })
+	devices := f.Build
+	f.Build = func(b *control.Build) error {
+		control.Share(b, &r.Offline)
+		return devices(b)
+	}
+	return f
 }
 
 // Open opens the files for a configured system, and changes none of them.
