@@ -151,7 +151,11 @@ func (h *hub) clockSpec() dataplane.Spec {
 					}
 				}
 			}
-			return node, nil
+			if s.Worker > 0 {
+				return node, nil
+			}
+			_, err := dataplane.Keep(s, shelfName, func() (*shelf, error) { return &shelf{}, nil })
+			return node, err
 		},
 		Incidental: true,
 	}

@@ -22,6 +22,8 @@ func Feature() control.Feature {
 		Settings: &settings{},
 		Build:    build,
 		Finish:   finish,
+		Lasting:  []control.Lasting{lasting()},
+		Exports:  []control.Export{{Name: "stream", Command: "show streams"}},
 		Names: map[string]func(*control.Call) []string{"stream": names, "source": func(c *control.Call) (all []string) {
 			for _, source := range extensions(c.Config).Sources {
 				all = append(all, source.Name)

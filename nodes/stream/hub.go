@@ -29,6 +29,7 @@ type hub struct {
 	streams  []*stream  // each after its inputs
 	now      int64      // the earliest of the workers' clocks
 	finished bool
+	saving
 }
 
 func newHub(b *control.Build, offline bool) (*hub, error) {
@@ -47,6 +48,7 @@ func (h *hub) run() {
 		if h.engine.Threaded() {
 			h.mu.Lock()
 			if h.engine.Threaded() {
+				h.final = false
 				h.cycle(h.engine.Visit, false)
 			}
 			h.mu.Unlock()
@@ -75,6 +77,7 @@ func (h *hub) hurry(worker int) {
 func (h *hub) cycleInStep() {
 	if h.mu.TryLock() {
 		defer h.mu.Unlock()
+		h.final = false
 		h.cycle(func(worker int, do func(*dataplane.Worker)) { do(h.engine.Worker(worker)) }, false)
 	}
 }
@@ -90,6 +93,9 @@ func (h *hub) cycle(visit visitor, all bool) {
 	}()
 	if h.finished {
 		return
+	} else if a := h.arrived; a != nil {
+		h.arrived = nil
+		h.load(a)
 	}
 	h.collect(visit, all)
 	for _, s := range h.streams {
@@ -129,7 +135,7 @@ func (h *hub) retire(gone []*stream, closing bool) {
 	if len(gone) == 0 {
 		return
 	}
-	if !closing || !h.keptForLater() {
+	if !closing || !h.final && h.arrived == nil {
 		h.cycle(h.engine.Visit, true)
 		for _, s := range h.streams { // a reader that leaves must still hear that its input has ended
 			s.readers = slices.DeleteFunc(s.readers, func(r inlet) bool {
@@ -148,8 +154,6 @@ func (h *hub) retire(gone []*stream, closing bool) {
 		s.release()
 	}
 }
-
-func (h *hub) keptForLater() bool { return false }
 
 // finish closes every window, at the end of a replay.
 func finish(r *control.Running) (err error) {

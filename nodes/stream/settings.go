@@ -97,7 +97,10 @@ func (d *definition) add(tx *control.Tx, input row.Schema, words []string) error
 		return err
 	}
 	d.words, d.position = slices.Concat(d.words, clauses), tx.Position
-	identity := fmt.Appendln(nil, d.Name, command.Join(d.words), input)
+	identity := fmt.Appendln(nil, d.Name, command.Join(d.words))
+	for _, f := range input {
+		identity = fmt.Appendln(identity, f.Name, f.Type)
+	}
 	for _, name := range d.operator.Inputs {
 		from, err := s.find(name)
 		if err != nil {

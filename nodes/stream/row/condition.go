@@ -37,7 +37,7 @@ func (s Schema) ParseCondition(field, operator, value string) (c Condition, err 
 		return c, fmt.Errorf("%s compares a number or a time with one other", operator)
 	}
 	for word := range strings.SplitSeq(value, ",") {
-		v, err := c.kind.parse(word)
+		v, err := s[c.Field].parse(word)
 		if err != nil {
 			return c, fmt.Errorf("%s cannot be %s: %w", field, command.Quote(word), err)
 		}
@@ -46,10 +46,16 @@ func (s Schema) ParseCondition(field, operator, value string) (c Condition, err 
 	return c, nil
 }
 
-func (t Type) parse(word string) (Value, error) {
-	switch t {
+func (f *Field) parse(word string) (Value, error) {
+	switch f.Type {
 	case Text:
-		return Value{Text: word}, nil
+		texts := strings.Fields(f.OneOf)
+		if len(texts) == 0 {
+			return Value{Text: word}, nil
+		} else if word = strings.ToLower(word); slices.Contains(texts, word) {
+			return Value{Text: word}, nil
+		}
+		return Value{}, errors.New("expected one of " + strings.Join(slices.DeleteFunc(texts, func(text string) bool { return text[0] <= '9' }), ", "))
 	case Number:
 		n, err := strconv.ParseUint(word, 10, 64)
 		if err != nil {
@@ -63,14 +69,6 @@ func (t Type) parse(word string) (Value, error) {
 		v, err := command.Parse("prefix", word)
 		return Value{Prefix: v.Prefix}, err
 	}
-}
-
-// Texts lists the constants of a condition on text.
-func (c *Condition) Texts() (texts []string) {
-	for _, v := range c.values {
-		texts = append(texts, v.Text)
-	}
-	return texts
 }
 
 // Holds tests a value of the field. It does not allocate.

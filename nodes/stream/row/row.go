@@ -35,6 +35,8 @@ type Field struct {
 	Type Type
 	// Optional leaves it out of JSON while it is zero.
 	Optional bool
+	// OneOf, if set, lists all that a text can be, with spaces between.
+	OneOf string
 }
 
 // Schema lists a stream's fields.

@@ -5,6 +5,7 @@ import (
 
 	"weft/dataplane"
 	"weft/dataplane/control"
+	"weft/nodes/filter"
 	"weft/nodes/ip"
 	"weft/nodes/stream"
 	"weft/nodes/stream/row"
@@ -21,7 +22,7 @@ const (
 const rank = (ip.RankFinishChecksum + ip.RankVerifyChecksum) / 2
 
 func packetSchema() row.Schema {
-	return schema(row.Field{Name: "bytes"}, row.Field{Name: "segment", Type: row.Text, Optional: true})
+	return schema(row.Field{Name: "bytes"}, row.Field{Name: "segment", Type: row.Text, Optional: true, OneOf: "syn syn-ack ack fin rst null"})
 }
 
 // segmentNames says what a TCP segment does, by its flags. The last is for other packets.
@@ -64,16 +65,11 @@ func buildPackets(b *control.Build, ports []*stream.Port) error {
 			Edges: []dataplane.Target{dataplane.Along(v.Received(), rank)},
 			New: func(s *dataplane.Setup) (dataplane.Node, error) {
 				clock, err := dataplane.Keep(s, "stream clock", func() (*clock, error) { return &clock{}, nil })
-				var readers []packetReader
-				for i, p := range ports {
-					if readers = append(readers, packetReader{Tap: p.Tap(s.Worker), six: v == ip.V6}); filters[i] != nil {
-						readers[i].narrow = filters[i].Selector()
-					}
-				}
+				readers := packetReaders(ports, filters, s.Worker)
 				return dataplane.Node{Process: func(b *dataplane.Batch, rows []dataplane.Row) {
 					clock.read(b, rows)
 					for i := range readers {
-						readers[i].read(&b.Vector, rows, clock)
+						readers[i].read(&b.Vector, rows, clock, v)
 					}
 				}}, err
 			},
@@ -101,16 +97,29 @@ func (c *clock) read(b *dataplane.Batch, rows []dataplane.Row) {
 type packetReader struct {
 	*tap.Tap
 	narrow func(*vector.Vector, []vector.Row) []vector.Row // nil to take all
-	six    bool
 }
 
-func (p *packetReader) read(v *vector.Vector, rows []vector.Row, c *clock) {
-	if p.narrow != nil {
-		rows = p.narrow(v, rows)
+func packetReaders(ports []*stream.Port, filters []*filter.Packets, worker int) (readers []packetReader) {
+	for i, p := range ports {
+		if readers = append(readers, packetReader{Tap: p.Tap(worker)}); filters[i] != nil {
+			readers[i].narrow = filters[i].Selector()
+		}
 	}
+	return readers
+}
+
+func (p *packetReader) selected(v *vector.Vector, rows []vector.Row) []vector.Row {
+	if p.narrow == nil {
+		return rows
+	}
+	return p.narrow(v, rows)
+}
+
+func (p *packetReader) read(v *vector.Vector, rows []vector.Row, c *clock, version ip.Version) {
+	rows = p.selected(v, rows)
 	p.AddPackets(v, rows, &c.at)
-	p.address(v, rows, fieldSrc, vector.Source)
-	p.address(v, rows, fieldDst, vector.Destination)
+	p.address(v, rows, fieldSrc, vector.Source, version)
+	p.address(v, rows, fieldDst, vector.Destination, version)
 	p.port(v, rows, fieldSport, vector.Source)
 	p.port(v, rows, fieldDport, vector.Destination)
 	if to, _ := p.Column(fieldBytes); to != nil {
@@ -139,10 +148,10 @@ func (p *packetReader) read(v *vector.Vector, rows []vector.Row, c *clock) {
 	p.Flush()
 }
 
-func (p *packetReader) address(v *vector.Vector, rows []vector.Row, field int, side vector.Side) {
+func (p *packetReader) address(v *vector.Vector, rows []vector.Row, field int, side vector.Side, version ip.Version) {
 	switch high, low := p.Column(field); {
 	case high == nil:
-	case p.six:
+	case version == ip.V6:
 		for i, r := range rows {
 			addr := v.IP6(r)[8+16*int(side&1):]
 			high[uint8(i)], low[uint8(i)] = binary.BigEndian.Uint64(addr), binary.BigEndian.Uint64(addr[8:])

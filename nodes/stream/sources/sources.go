@@ -3,6 +3,8 @@ package sources
 
 import (
 	"fmt"
+	"net/netip"
+	"strings"
 
 	"weft/dataplane/control"
 	"weft/nodes/filter"
@@ -10,6 +12,7 @@ import (
 	"weft/nodes/ip"
 	"weft/nodes/stream"
 	"weft/nodes/stream/row"
+	"weft/nodes/stream/tap"
 	"weft/vector"
 )
 
@@ -17,6 +20,7 @@ import (
 func Feature() control.Feature {
 	return control.Feature{Name: "Stream sources", Settings: &stream.Extensions{Sources: []stream.Source{
 		{Name: "packets", Schema: packetSchema(), Filter: checkPacketFilter, Build: buildPackets},
+		{Name: "drops", Schema: dropSchema(), Filter: checkPacketFilter, Build: buildDrops},
 	}}}
 }
 
@@ -34,17 +38,41 @@ const (
 
 func schema(more ...row.Field) row.Schema {
 	return append(row.Schema{
-		{Name: "time", Type: row.Time}, {Name: "in", Type: row.Text}, {Name: "proto", Type: row.Text},
+		{Name: "time", Type: row.Time}, {Name: "in", Type: row.Text}, {Name: "proto", Type: row.Text, OneOf: strings.Join(protocolNames(), " ")},
 		{Name: "src", Type: row.Address}, {Name: "sport"}, {Name: "dst", Type: row.Address}, {Name: "dport"},
 	}, more...)
 }
 
+// noProtocol is that of a frame that is not IP.
+const noProtocol = 256
+
+func protocolNames() (names []string) {
+	for number := range noProtocol {
+		names = append(names, ip.ProtocolName(uint8(number)))
+	}
+	return names
+}
+
+// add starts an event, with the fields that every source has.
+func add(t *tap.Tap, at, now int64, in vector.Interface, proto uint64, src, dst netip.AddrPort) {
+	family := tap.NoIP
+	if src.Addr().Is4() {
+		family = tap.IP4
+	} else if src.Addr().Is6() {
+		family = tap.IP6
+	}
+	t.Add(at, now, family)
+	t.Set(fieldIn, uint64(in))
+	t.Set(fieldProto, proto)
+	t.SetAddress(fieldSrc, src.Addr())
+	t.Set(fieldSport, uint64(src.Port()))
+	t.SetAddress(fieldDst, dst.Addr())
+	t.Set(fieldDport, uint64(dst.Port()))
+}
+
 // name tells the ports what the numbers of protocols and interfaces stand for.
 func name(b *control.Build, ports []*stream.Port, interfaceFields ...int) {
-	protocols, interfaces := make([]string, 256), make([]string, vector.MaxInterfaces)
-	for i := range protocols {
-		protocols[i] = ip.ProtocolName(uint8(i))
-	}
+	protocols, interfaces := protocolNames(), make([]string, vector.MaxInterfaces)
 	interfaces[vector.Local] = "local"
 	for _, i := range iface.All(b.Config) {
 		interfaces[i.ID] = i.Name
