@@ -103,9 +103,10 @@ func (s *Settings) parsePath(c *control.Config, a *command.Args, in vector.VRF) 
 	path.Weight = 1
 	gateway, name := a.Get("gateway"), cmp.Or(a.Text("link"), a.Text("interface"))
 	switch alone := gateway == nil && a.Get("link") == nil; {
+	case gateway != nil:
 	case !a.Has("via"):
 		return path, errors.New("a path starts with `via`")
-	case gateway == nil && a.Get("interface") != nil:
+	case a.Get("interface") != nil:
 		return path, fmt.Errorf("unexpected %q; only a gateway is followed by an interface", a.Text("interface"))
 	case alone && hasPathOptions(a):
 		return path, errors.New("only a gateway or an interface takes options")

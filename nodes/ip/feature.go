@@ -9,8 +9,8 @@ import (
 
 const (
 	inTable = "[table <table:number>]"
-	via     = "[via (drop | reject | prohibit | (lookup-in-table | ip4-lookup-in-table | ip6-lookup-in-table) <other:number> | " +
-		"<gateway:address> | <link:interface>)] [weight <weight:number>] [next-hop-table <other:number>] [resolve-via-host] [<interface>]"
+	via     = "[via (<gateway:address> | drop | reject | prohibit | (lookup-in-table | ip4-lookup-in-table | ip6-lookup-in-table) <other:number> | " +
+		"<link:interface>)] [weight <weight:number>] [next-hop-table <other:number>] [resolve-via-host] [<interface>]"
 )
 
 // Feature returns the feature.
@@ -21,6 +21,18 @@ func Feature() control.Feature {
 		Build:    build,
 		Exports:  []control.Export{{Name: "fib", Command: "show ip table"}},
 		Commands: []control.Command{{
+			Syntax: "ip route add <prefix> via <gateway:address> [resolve-via-host] [<interface>]", // the next covers it, but takes longer to match
+			Help:   "Add an IPv4 or IPv6 route through a gateway, or a further path to one. A gateway with no interface is found by routing.",
+			Change: addRoute,
+		}, {
+			Syntax: "ip route add <prefix> " + inTable + " " + via,
+			Help:   "Add a route or a path of any kind, in any table, or change a path's weight. Flows are spread over a route's paths by weight.",
+			Change: addRoute,
+		}, {
+			Syntax: "ip route del <prefix> " + inTable + " " + via,
+			Help:   "Delete a route, or one of its paths.",
+			Change: deleteRoute,
+		}, {
 			Syntax: "ip table add <table:number> [name <name>]",
 			Help:   "Add a VRF: a routing table with addresses of its own, for both IP versions.",
 			Change: addTable,
@@ -40,14 +52,6 @@ func Feature() control.Feature {
 			Syntax: "set interface ip address del <interface> <address/length>",
 			Help:   "Take an address from an interface.",
 			Change: deleteAddress,
-		}, {
-			Syntax: "ip route add <prefix> " + inTable + " " + via,
-			Help:   "Add a path to an IPv4 or IPv6 route, or change its weight. Flows are spread over a route's paths. A gateway with no interface is found by routing.",
-			Change: addRoute,
-		}, {
-			Syntax: "ip route del <prefix> " + inTable + " " + via,
-			Help:   "Delete a route, or one of its paths.",
-			Change: deleteRoute,
 		}, {
 			Syntax: "show interface address",
 			Help:   "List the interfaces' addresses.",

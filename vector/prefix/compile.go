@@ -54,7 +54,7 @@ func (s Stack[V]) Compile(before Compiled[V], number func(V) uint32, fixed []Fix
 }
 
 func (s Stack[V]) repaint(e *Editor, regions []netip.Prefix, number func(V) uint32) {
-	slices.SortFunc(regions, netip.Prefix.Compare)
+	slices.SortFunc(regions, order)
 	var done netip.Prefix
 	for _, region := range regions {
 		if done.Contains(region.Addr()) {

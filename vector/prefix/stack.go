@@ -1,6 +1,7 @@
 package prefix
 
 import (
+	"cmp"
 	"iter"
 	"net/netip"
 	"slices"
@@ -19,6 +20,9 @@ func (s Stack[V]) Covering(p netip.Prefix) (longest netip.Prefix, value V) {
 	return longest, value
 }
 
+// order is [netip.Prefix.Compare] for masked prefixes, at a fraction of its cost.
+func order(a, b netip.Prefix) int { return cmp.Or(a.Addr().Compare(b.Addr()), a.Bits()-b.Bits()) }
+
 type entry[V any] struct {
 	prefix netip.Prefix
 	value  V
@@ -36,7 +40,7 @@ func (s Stack[V]) Subnets(region netip.Prefix) iter.Seq2[netip.Prefix, V] {
 		}
 		others := s.subnetsExcept(largest, region)
 		for p, value := range s[largest].Subnets(region) {
-			for ; len(others) > 0 && others[0].prefix.Compare(p) < 0; others = others[1:] {
+			for ; len(others) > 0 && order(others[0].prefix, p) < 0; others = others[1:] {
 				if !yield(others[0].prefix, others[0].value) {
 					return
 				}
@@ -67,7 +71,7 @@ func (s Stack[V]) subnetsExcept(layer int, region netip.Prefix) (entries []entry
 			}
 		}
 	}
-	slices.SortStableFunc(entries, func(a, b entry[V]) int { return a.prefix.Compare(b.prefix) })
+	slices.SortStableFunc(entries, func(a, b entry[V]) int { return order(a.prefix, b.prefix) })
 	return slices.CompactFunc(entries, func(a, b entry[V]) bool { return a.prefix == b.prefix })
 }
 

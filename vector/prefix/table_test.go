@@ -41,11 +41,7 @@ func inPaintingOrder(a, b netip.Prefix) int {
 	return a.Bits() - b.Bits()
 }
 
-func (rs routes) table(bits int) *Table {
-	e := New()
-	if len(rs)%2 == 1 {
-		e = NewCompact()
-	}
+func (rs routes) table(e *Editor, bits int) *Table {
 	rs.repaint(e, netip.PrefixFrom(address(make([]byte, bits/8)), 0))
 	return e.Table()
 }
@@ -112,7 +108,11 @@ func check(t *testing.T, table *Table, rs routes, addrs []netip.Addr) {
 		}
 		table.Lookup(new(Batch), keys, at, rows, &got)
 		b := &Batch{keys: keys, at: at, values: &portable}
-		for n, depth := enterPortable(table, b, rows), 2; n > 0; depth++ {
+		enter := enterPortable
+		if table.Compact() {
+			enter = enterCompact
+		}
+		for n, depth := enter(table, b, rows), table.rootBytes(); n > 0; depth++ {
 			n = descendPortable(table, b, n, depth)
 		}
 		if got != want || portable != want {
@@ -132,7 +132,8 @@ func TestLongestPrefixWins(t *testing.T) {
 		t.Helper()
 		for _, n := range []int{1, 2, 10, 50, 300} {
 			rs := randomRoutes(random, bits, n)
-			check(t, rs.table(bits), rs, rs.borders())
+			check(t, rs.table(New(), bits), rs, rs.borders())
+			check(t, rs.table(NewCompact(), bits), rs, rs.borders())
 		}
 	})
 }
@@ -141,7 +142,7 @@ func TestEditsLeaveOlderTablesValid(t *testing.T) {
 	bothVersions(t, func(t *testing.T, random *rand.Rand, bits int) {
 		t.Helper()
 		rs := randomRoutes(random, bits, 30)
-		tables, twins, ever := []*Table{rs.table(bits)}, []routes{maps.Clone(rs)}, maps.Clone(rs)
+		tables, twins, ever := []*Table{rs.table(New(), bits)}, []routes{maps.Clone(rs)}, maps.Clone(rs)
 		for round := range 20 {
 			latest := tables[len(tables)-1]
 			abandoned := latest.Edit() // as by a change that fails later
@@ -193,7 +194,7 @@ func TestLargeTableOfFullNodes(t *testing.T) {
 
 func TestChurnMakesATableWasteful(t *testing.T) {
 	host := netip.MustParsePrefix("2001:db8::1/128")
-	table := routes{host: 1}.table(128)
+	table := routes{host: 1}.table(New(), 128)
 	fresh, edits := table.Bytes(), 0
 	for ; !table.Wasteful(); edits++ {
 		if table.Bytes() > 3*fresh {
