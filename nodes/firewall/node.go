@@ -5,6 +5,7 @@ import (
 	"weft/dataplane/control"
 	"weft/nodes/iface"
 	"weft/nodes/ip"
+	"weft/nodes/sets"
 	"weft/nodes/synproxy"
 	"weft/nodes/track"
 	"weft/vector"
@@ -50,12 +51,17 @@ func nodeSpec(p *policy, helps *aids, running *control.Running) dataplane.Spec {
 		Needs:    needs,
 		New: func(s *dataplane.Setup) (_ dataplane.Node, err error) {
 			n := &node{policy: p, aids: helps, config: running.Config, worker: s.Worker, outcomes: p.outcomes[s.Worker]}
-			if !p.stateful() {
-				return dataplane.Node{Process: n.withoutFlows}, nil
+			if n.filters, n.timed, err = p.filtersOn(s, running); err != nil || !p.stateful() {
+				return dataplane.Node{Process: n.withoutFlows}, err
 			}
 			n.cookies = synproxy.NewCookies(s.Seed)
+			v, _ := dataplane.Keep(s, "review", func() (*review, error) { return &review{}, nil })
+			made := dataplane.Node{Process: n.withFlows, Start: func() { v.start(n.tracker, p) }}
+			if n.timed != nil {
+				made.Tick = func(b *dataplane.Batch) { v.tick(b, n.tracker, n.timed) }
+			}
 			n.tracker, _, err = track.Attach(s, running)
-			return dataplane.Node{Process: n.withFlows, Start: func() { n.tracker.Generation = p.generation }}, err
+			return made, err
 		},
 	}
 }
@@ -70,6 +76,8 @@ func chains() []dataplane.Chain {
 type node struct {
 	*policy
 	*aids
+	filters  []filter
+	timed    *sets.Members // nil unless a rule has a timed set
 	config   *control.Config
 	worker   int
 	tracker  *track.Tracker
@@ -108,6 +116,9 @@ func (n *node) withoutFlows(b *dataplane.Batch, rows []dataplane.Row) {
 }
 
 func (n *node) match(b *dataplane.Batch, rows []dataplane.Row) {
+	if n.timed != nil {
+		n.timed.Advance(b.Now)
+	}
 	if len(n.large) > 0 {
 		n.sweep.warmUp(b, rows, n.large)
 	}

@@ -64,7 +64,7 @@ func (n *node) open(b *dataplane.Batch, r dataplane.Row, rule int) conntrack.ID 
 	switch path := pathOf(b, r); {
 	case id != 0:
 		f := n.tracker.Table.Flow(id)
-		f.Generation, f.Paths = n.generation, [2]conntrack.Path{path, n.replyPath(&n.sweep.points[r], rule)}
+		f.Generation, f.Paths = n.tracker.Generation, [2]conntrack.Path{path, n.replyPath(&n.sweep.points[r], rule)}
 	case n.boundary.Leaves(path):
 		ip.Refuse(b, r, rejected+ip.Side(b, r), why, 0)
 	case n.tracker.Table.Len() < n.tracker.Table.Limit():
@@ -80,6 +80,6 @@ func (n *node) openOwn(b *dataplane.Batch, r dataplane.Row) {
 	n.changed = true
 	if id, _ := n.tracker.Open(b, r); id != 0 {
 		f := n.tracker.Table.Flow(id)
-		f.Generation, f.Paths = n.generation, [2]conntrack.Path{pathOf(b, r), pathOf(b, r).Mirror()}
+		f.Generation, f.Paths = n.tracker.Generation, [2]conntrack.Path{pathOf(b, r), pathOf(b, r).Mirror()}
 	}
 }

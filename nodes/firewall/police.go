@@ -30,6 +30,9 @@ func addPolicing(b *control.Build, p *policy) {
 		Edges: append(edges, dataplane.Drop(police.Reason)),
 		New: func(s *dataplane.Setup) (_ dataplane.Node, err error) {
 			n := &policing{policy: p, policers: policers}
+			if n.filters, _, err = p.filtersOn(s, b.Running); err != nil {
+				return dataplane.Node{}, err
+			}
 			if n.officer, err = police.NewOfficer(s); err != nil || !p.stateful() {
 				return dataplane.Node{Process: n.process}, err
 			}
@@ -43,6 +46,7 @@ func addPolicing(b *control.Build, p *policy) {
 
 type policing struct {
 	*policy
+	filters   []filter
 	policers  []*police.Policer // by rule
 	officer   *police.Officer
 	tracker   *track.Tracker
@@ -80,8 +84,8 @@ func (n *policing) ruleOf(b *dataplane.Batch, r dataplane.Row) (rule int, opener
 	if n.admitters != nil {
 		if known := n.admitters.Of(r); known != nil {
 			id, back := n.admitters.Flow(r)
-			if known.generation != n.generation {
-				*known = admitter{n.generation, int32(n.ruleOfFlow(id))}
+			if known.generation != n.tracker.Generation {
+				*known = admitter{n.tracker.Generation, int32(n.ruleOfFlow(id))}
 			}
 			if back {
 				opener = vector.Destination

@@ -23,13 +23,13 @@ func (n *node) rejudge(b *dataplane.Batch, r dataplane.Row) {
 	// So must one that an inside host finds wrongly translated, since another may have opened it in that host's name.
 	astray := t.Standing[r] != track.Related && d == conntrack.Original && !n.translatedRightly(id, path)
 	moved := astray && (path.In == recorded.In || n.boundary.Leaves(path))
-	if f.Generation != n.generation || moved {
+	if f.Generation != t.Generation || moved {
 		if !admitted || moved || !n.translatedRightly(id, recorded) {
 			t.Table.End(id)
 			n.changed, b.Next[r] = true, again
 			return
 		}
-		f.Generation, f.Paths[conntrack.Reply] = n.generation, n.replyPath(p, rule)
+		f.Generation, f.Paths[conntrack.Reply] = t.Generation, n.replyPath(p, rule)
 	}
 	if t.Standing[r] != track.Related { // an error may come from anywhere
 		implied := path

@@ -12,11 +12,12 @@ type Set struct {
 	source    *set
 	addresses prefix.Compiled[bool]
 	ports     *[1 << 16 / 64]uint64
+	timed     *view // only in a worker's own; see [Members.With]
 }
 
 // HasAddress takes an address of 4 or 16 bytes.
 func (s *Set) HasAddress(address []byte) bool {
-	return s.addresses.Tables[len(address)/16].GetBytes(address) != 0
+	return s.addresses.Tables[len(address)/16].GetBytes(address) != 0 || s.timed != nil && s.timed.has(address)
 }
 
 // Table returns the table of a set of addresses, in which those that it holds have the value 1.
@@ -55,6 +56,7 @@ func build(b *control.Build) error {
 		}
 	}
 	control.Share(b, next)
+	buildTiming(b, next)
 	return nil
 }
 

@@ -19,9 +19,10 @@ func Feature() control.Feature {
 		Name:     "Sets",
 		Settings: &Settings{sets: map[string]*set{}},
 		Build:    build,
-		Exports:  []control.Export{{Name: "firewall_set", Command: "show firewall sets"}},
+		Exports:  []control.Export{{Name: "firewall_set", Command: "show firewall sets"}, {Name: "firewall_timed", Command: "show firewall timed"}},
+		Lasting:  []control.Lasting{lastingMembers()},
 		Names:    map[string]func(*control.Call) []string{"set": func(c *control.Call) []string { return control.Read[*Settings](c.Config).names() }},
-		Commands: []control.Command{{
+		Commands: append([]control.Command{{
 			Syntax: "firewall set create <set:set> (addresses | ports)",
 			Help:   "Make an empty set, unless it exists. One of addresses may mix the IP versions.",
 			Change: create,
@@ -47,9 +48,9 @@ func Feature() control.Feature {
 			Run:    showSets,
 		}, {
 			Syntax: "show firewall set <set:set> [<address>]",
-			Help:   "List the members of a set, or those that hold an address.",
+			Help:   "List the members of a set, or those that hold an address, with when the timed ones expire.",
 			Run:    showMembers,
-		}},
+		}}, timedCommands()...),
 	}
 }
 
@@ -121,17 +122,30 @@ func showSets(c *control.Call, _ *command.Args) (command.Result, error) {
 	return command.Table(slices.Values(rows)), nil
 }
 
+type memberRow struct {
+	Member  string `json:"member"`
+	Expires string `json:"expires,omitempty"`
+}
+
 func showMembers(c *control.Call, a *command.Args) (command.Result, error) {
-	type row struct {
-		Member string `json:"member"`
+	name, address, kind := a.Text("set"), a.Get("address"), Kind("")
+	if address != nil {
+		kind = Addresses
 	}
-	s := control.Read[*Settings](c.Config).sets[a.Text("set")]
-	if address := a.Get("address"); address != nil {
-		return command.Table(func(yield func(row) bool) {
-			s.prefixes.Supernets(address.Prefix)(func(p netip.Prefix, _ bool) bool { return yield(row{p.String()}) })
-		}), Check(c.Config, a.Text("set"), Addresses)
-	}
-	return command.Table(func(yield func(row) bool) {
-		s.members()(func(member string) bool { return yield(row{member}) })
-	}), Check(c.Config, a.Text("set"), "")
+	s, timed := control.Read[*Settings](c.Config).sets[name], timedMembers(c, TimedSet(c.Running, name), address)
+	return command.Table(func(yield func(memberRow) bool) {
+		more := true
+		take := func(member string) bool {
+			more = yield(memberRow{Member: member})
+			return more
+		}
+		if address != nil {
+			s.prefixes.Supernets(address.Prefix)(func(p netip.Prefix, _ bool) bool { return take(p.String()) })
+		} else {
+			s.members()(take)
+		}
+		if more {
+			slices.Values(timed)(yield)
+		}
+	}), Check(c.Config, name, kind)
 }

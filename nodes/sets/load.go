@@ -35,6 +35,7 @@ func load(tx *control.Tx, a *command.Args) (err error) {
 			}
 		}(s.edited[name])
 	}
+	before := cmp.Or(s.sets[name], &set{})
 	s.forget(name)
 	var args command.Args
 	take := func(words []string) error {
@@ -69,5 +70,6 @@ func load(tx *control.Tx, a *command.Args) (err error) {
 	if s.sets[name] == nil { // a download that failed must not empty a blocklist
 		return fmt.Errorf("%s lists nothing", command.Quote(path))
 	}
+	s.sets[name].timed, s.sets[name].except = before.timed, before.except
 	return nil
 }

@@ -37,6 +37,8 @@ type set struct {
 	prefixes prefix.Map[bool]
 	ports    map[portRange]bool
 	size     int
+	timed    bool
+	except   string // the set whose addresses no timed member holds
 }
 
 // Settings is all sets.
@@ -73,6 +75,13 @@ func (s *Settings) Write(_ *control.Config, w io.Writer) {
 			if _, err := io.WriteString(w, "firewall set add "+name+" "+member+"\n"); err != nil {
 				return
 			}
+		}
+	}
+	for _, name := range s.names() {
+		if set := s.sets[name]; set.except != "" {
+			fmt.Fprintln(w, "firewall set timed", name, "except", set.except)
+		} else if set.timed {
+			fmt.Fprintln(w, "firewall set timed", name)
 		}
 	}
 }
@@ -117,7 +126,7 @@ func edit(tx *control.Tx, name string, kind Kind) (*set, error) {
 		s.sets[name] = &set{kind: kind, prefixes: prefix.NewMap[bool](), ports: map[portRange]bool{}}
 	}
 	if old := s.sets[name]; !s.edited[name] {
-		s.sets[name], s.edited[name] = &set{old.kind, old.prefixes.Edit(), maps.Clone(old.ports), old.size}, true
+		s.sets[name], s.edited[name] = &set{old.kind, old.prefixes.Edit(), maps.Clone(old.ports), old.size, old.timed, old.except}, true
 	}
 	if s.sets[name].kind != kind {
 		return nil, Check(tx.Config, name, kind)
