@@ -57,7 +57,7 @@ func (t *Table) Review(cursor ID, entries int, holds func(Binding) bool) (next I
 	last, next := t.stretch(cursor, entries)
 	for id := cursor + 1; id <= last; id++ {
 		if b, ok := t.Binding(id); ok && !holds(b) {
-			t.Remove(id)
+			t.finish(id, Revoked)
 		}
 	}
 	return next

@@ -43,7 +43,7 @@ func (t *Table) Evict(onlyTranslated bool) bool {
 	}
 	t.hand = id
 	t.Evicted++
-	t.Remove(id)
+	t.finish(id, Evicted)
 	return true
 }
 

@@ -15,11 +15,15 @@ const sweepPerOpen = 4
 // Advance sets the time, in nanoseconds. Flows age by whole seconds, and never early, so that a
 // vector whose packets fall in one second ages them just as single packets would.
 func (t *Table) Advance(now int64) {
+	t.now = now
 	if second := now / int64(time.Second); second > t.second {
 		t.tick += uint32(min(second-t.second, MaxTimeout+1))
 		t.second = second
 	}
 }
+
+// Now returns the time.
+func (t *Table) Now() int64 { return t.now }
 
 func (f *Flow) overdue(tick uint32) bool { return int32(f.deadline-tick) < 0 }
 
@@ -63,7 +67,7 @@ func (t *Table) Sweep(entries int) {
 			t.swept = 1
 		}
 		if f := t.Flow(t.swept); f.key != (Key{}) && t.expired(f) {
-			t.Remove(t.swept)
+			t.finish(t.swept, Idle)
 		}
 	}
 }

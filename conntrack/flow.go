@@ -46,6 +46,7 @@ const (
 	lasting // it never expires
 	retired // it is still listed, but no longer found
 	carried // its counts have outgrown 32 bits
+	marked  // it has outlasted a slice
 )
 
 func (f *Flow) has(flag flags) bool { return f.flags&flag != 0 }

@@ -86,6 +86,19 @@ const (
 	Keyless
 )
 
+// MayOpen reports whether a packet is of a kind that starts flows, without looking for its flow.
+func MayOpen(v *vector.Vector, r vector.Row) bool {
+	switch proto := v.Proto[r]; {
+	case v.Flags[r]&vector.NoTransport != 0:
+		return false
+	case proto == vector.ProtoTCP:
+		return len(v.Segment(r)) >= vector.TCPLen && v.TCP(r).Flags()&significantFlags == vector.SYN
+	case proto == vector.ICMPProto(v.Flags[r]):
+		return len(v.Segment(r)) >= vector.ICMPLen && queryRole(proto, v.ICMP(r).Type()) == Member
+	}
+	return true
+}
+
 // queryRole tells ICMP queries and their answers from other messages.
 func queryRole(proto, messageType uint8) Role {
 	switch v6 := proto == vector.ProtoICMP6; {

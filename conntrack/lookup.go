@@ -147,7 +147,7 @@ func (t *Table) Find(l *Lookup, r vector.Row) ID {
 	}
 	id := t.search(l.keys[r], &l.wide[r], l.homes.At(r))
 	if id != 0 && t.expired(t.Flow(id)) {
-		t.Remove(id)
+		t.finish(id, Idle)
 		return 0
 	}
 	l.Flow[r] = id

@@ -29,20 +29,26 @@ func (t *Table) Scan(cursor ID, entries int, visit func(*Record) (remove bool)) 
 	last, next := t.stretch(cursor, entries)
 	for id := cursor + 1; id <= last; id++ {
 		if f := t.Flow(id); f.key != (Key{}) && (t.expired(f) || visit(t.record(id))) {
-			t.Remove(id)
+			t.finish(id, Cleared)
 		}
 	}
 	return next
 }
 
 func (t *Table) record(id ID) *Record {
-	f, r := t.Flow(id), &t.scanned
+	t.Read(id, &t.scanned)
+	return &t.scanned
+}
+
+// Read fills in the record of a flow.
+func (t *Table) Read(id ID, r *Record) {
+	f := t.Flow(id)
 	*r = Record{
 		Tuple: t.Tuple(id), Path: f.Paths[Original], State: f.state, Outside: vector.NewEndpoint(f.address, f.port),
 		VRFs:  [2]vector.VRF{t.vrfOf(f.key, uint8(f.flags)), t.vrfOf(f.key, ^uint8(f.flags))},
 		First: t.details.Items[id].first, Last: f.last,
 	}
-	if !f.has(lasting) {
+	if !f.has(lasting) && !f.overdue(t.tick) {
 		r.Expires = f.deadline - t.tick
 	}
 	var high [2]count
@@ -53,5 +59,4 @@ func (t *Table) record(id ID) *Record {
 		r.Packets[d] = uint64(high[d].packets)<<32 | uint64(low.packets)
 		r.Bytes[d] = uint64(high[d].bytes)<<32 | uint64(low.bytes)
 	}
-	return r
 }

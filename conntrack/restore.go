@@ -44,7 +44,9 @@ func (t *Table) Restore(s *Saved, lapse Lapse, rebind func(*Binding) bool) ID {
 	if key.six() {
 		t.wide.Items[id] = addresses
 	}
-	t.restoreCounts(id, s)
+	if t.restoreCounts(id, s); t.Slicing {
+		t.Account(id, &s.Record)
+	}
 	if keep {
 		f.flags |= lasting
 	}

@@ -143,7 +143,7 @@ func readEnd(r *record.Reader, six bool) netip.AddrPort {
 
 func (c *connection) read(r *record.Reader) {
 	for i := range c.peers {
-		c.peers[i] = peer{r.Uint32(), r.Uint32(), r.Uint32(), r.Uint32(), r.Uint32(), offer(r.Uint8()), progress(r.Uint8())}
+		c.peers[i] = peer{r.Uint32(), r.Uint32(), r.Uint32(), r.Uint32(), r.Uint32(), offer(r.Uint8()), progress(r.Uint8()), 0}
 	}
 	c.oddNumber, c.oddWindow, c.oddOffer, c.oddFlags = r.Uint32(), r.Uint16(), offer(r.Uint8()), r.Uint8()
 }

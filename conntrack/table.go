@@ -23,6 +23,10 @@ type Table struct {
 	Timeouts [2]Timeouts
 	// Unbound is told of each translated flow that goes, and of the second in which it ended.
 	Unbound func(b Binding, second int64)
+	// Ended, if set, is told once of each flow that ends, while its entry can still be read.
+	Ended func(id ID, why Ending, at int64)
+	// Slicing says that flows are accounted for by [Table.Cut], which the counts of restored ones have been.
+	Slicing bool
 	// Evicted counts the flows that have been removed to make room.
 	Evicted uint64
 	// History keeps observed flows from expiring, and keeps them listed when their ports are used again.
@@ -36,6 +40,7 @@ type Table struct {
 	carries vector.Array[[2]count]
 	owners  vector.Array[uint32] // of translated flows
 	cookies vector.Array[uint32] // of proxied flows
+	marks   vector.Array[mark]   // of flows that have outlasted a slice
 
 	crossings  crossings
 	expendable [2]idSet // the second has the translated flows
@@ -45,6 +50,7 @@ type Table struct {
 	highest ID // no entry past it has ever been used
 	free    ID
 	swept   ID
+	now     int64
 	second  int64
 	tick    uint32
 	scanned Record
@@ -56,7 +62,7 @@ type Table struct {
 // NewTable makes a table for up to limit flows.
 func NewTable(limit int, hasher vector.Hasher, pages vector.Pages) (*Table, error) {
 	t := &Table{Timeouts: [2]Timeouts{DefaultTimeouts(), TranslatedTimeouts()}, hasher: hasher}
-	var errs [10]error
+	var errs [11]error
 	t.index, errs[0] = index.New(limit, pages)
 	t.flows, errs[1] = vector.NewArray[Flow](limit+1, vector.Dense)
 	t.details, errs[2] = vector.NewArray[detail](limit+1, vector.Dense)
@@ -67,6 +73,7 @@ func NewTable(limit int, hasher vector.Hasher, pages vector.Pages) (*Table, erro
 	t.expendable[0], errs[7] = newIDSet(limit)
 	t.expendable[1], errs[8] = newIDSet(limit)
 	t.crossings, errs[9] = newCrossings()
+	t.marks, errs[10] = vector.NewArray[mark](limit+1, vector.Sparse)
 	if err := errors.Join(errs[:]...); err != nil {
 		t.Release()
 		return nil, err
@@ -87,13 +94,15 @@ func (t *Table) Release() {
 	t.carries.Free()
 	t.owners.Free()
 	t.cookies.Free()
+	t.marks.Free()
 	t.crossings.free()
 	t.expendable[0].free()
 	t.expendable[1].free()
 }
 
 // BytesPerFlow is the most memory that a flow takes in a full table. That is a proxied flow of
-// IPv6, which has no owner; its bits in the sets of expendable flows fit in the rounding.
+// IPv6, which has no owner; its bits in the sets of expendable flows fit in the rounding. A flow
+// that outlasts a [Slice] takes 40 more.
 const BytesPerFlow = int(unsafe.Sizeof(Flow{}) + unsafe.Sizeof(detail{}) + unsafe.Sizeof(wide{}) +
 	unsafe.Sizeof([2]count{}) + unsafe.Sizeof(uint32(0)) + index.BytesPerEntry)
 
@@ -131,7 +140,9 @@ func (t *Table) Open(l *Lookup, v *vector.Vector, r vector.Row) ID {
 	doubtful := false
 	switch key.proto() {
 	case vector.ProtoTCP:
-		f.state = t.details.Items[id].tcp.start(new(segmentOf(v, r)))
+		c, s := &t.details.Items[id].tcp, segmentOf(v, r)
+		f.state = c.start(&s)
+		c.peers[Original].seen = s.flags
 		doubtful = f.state == Established
 	case vector.ProtoUDP:
 		f.state = UDPUnreplied
@@ -155,7 +166,7 @@ func (t *Table) allocate() (id ID) {
 	return id
 }
 
-// Remove deletes a flow.
+// Remove deletes a flow without reporting its end.
 func (t *Table) Remove(id ID) {
 	f := t.Flow(id)
 	if !f.has(retired) {
@@ -178,29 +189,9 @@ func (t *Table) unbind(id ID) {
 	}
 }
 
-// End makes way for a new flow of the same key.
-func (t *Table) End(id ID) {
-	t.Retire(id)
-	t.Dismiss(id)
-}
-
-// Retire is the first half of End: the flow is no longer found, but keeps what it holds.
-func (t *Table) Retire(id ID) {
-	t.index.Delete(t.home(t.Flow(id).key), uint32(id))
-	t.Flow(id).flags |= retired
-	t.watches.Changed(uint32(id))
-}
-
-// Dismiss is the second half, unless the flow has been evicted meanwhile.
-func (t *Table) Dismiss(id ID) {
-	if t.Flow(id).flags&(retired|lasting) == retired {
-		t.Remove(id)
-	}
-}
-
 // MoveTo moves as many flows as fit into another table, which is empty. Expendable ones go last.
 func (t *Table) MoveTo(other *Table) {
-	other.second, other.tick, other.Unbound, other.Evicted = t.second, t.tick, t.Unbound, t.Evicted
+	other.now, other.second, other.tick, other.Unbound, other.Evicted = t.now, t.second, t.tick, t.Unbound, t.Evicted
 	for _, expendable := range [...]bool{false, true} {
 		for from := ID(1); from <= t.highest; from++ {
 			switch f := t.Flow(from); {
@@ -208,6 +199,7 @@ func (t *Table) MoveTo(other *Table) {
 			case t.listed(f) && other.live < other.Limit():
 				t.copyTo(other, from)
 			default:
+				t.report(from, Evicted)
 				t.unbind(from)
 			}
 		}
@@ -229,6 +221,9 @@ func (t *Table) copyTo(other *Table, from ID) {
 	}
 	if f.has(proxied) {
 		other.cookies.Items[id] = t.cookies.Items[from]
+	}
+	if f.has(marked) {
+		other.marks.Items[id] = t.marks.Items[from]
 	}
 	if !f.has(retired) {
 		other.index.Add(other.home(f.key), uint32(id))

@@ -147,8 +147,9 @@ func arrayBytes(v reflect.Value) (total int) {
 func TestBytesPerFlow(t *testing.T) {
 	const limit = 1_000_000
 	table := reflect.ValueOf(newTable(t, limit, 0)).Elem()
-	// Only IPv6 flows touch wide, and only IPv4 ones have an owner. Crossings do not grow with flows.
-	most := arrayBytes(table) - arrayBytes(table.FieldByName("owners")) - arrayBytes(table.FieldByName("crossings"))
+	// Only IPv6 flows touch wide, and only IPv4 ones have an owner. Crossings do not grow with flows. Marks are only for export.
+	most := arrayBytes(table) - arrayBytes(table.FieldByName("owners")) - arrayBytes(table.FieldByName("crossings")) -
+		arrayBytes(table.FieldByName("marks"))
 	if BytesPerFlow > 192 || (most+limit-1)/limit != BytesPerFlow {
 		t.Errorf("BytesPerFlow is %d, and a million flows can take %d", BytesPerFlow, most)
 	}

@@ -64,7 +64,9 @@ func (t *Table) Track(l *Lookup, v *vector.Vector, r vector.Row) Verdict {
 		t.refresh(f, c.doubtful(f.state, &s))
 	}
 	if verdict <= Ignore {
-		t.count(id, f, d, v, r)
+		if t.count(id, f, d, v, r); s.flags != vector.ACK {
+			c.peers[d&1].seen |= s.flags
+		}
 	}
 	if f.state != was || !answered {
 		t.grade(id, f)
@@ -72,35 +74,50 @@ func (t *Table) Track(l *Lookup, v *vector.Vector, r vector.Row) Verdict {
 	return verdict
 }
 
-// Observe counts row r in its flow whatever the verdict, and starts a flow with any packet. It
-// returns the flow if it is new, and false if there was no room for it. ICMP errors are not counted
-// in the flow that they quote.
-func (t *Table) Observe(l *Lookup, v *vector.Vector, r vector.Row) (opened *Flow, room bool) {
+// Sighting is what [Table.Observe] has made of a packet.
+type Sighting uint8
+
+// The sightings.
+const (
+	Counted Sighting = iota
+	Opened
+	// Uncounted packets can be in no flow. ICMP errors are not counted in the flow that they quote.
+	Uncounted
+	// Crowded packets found no room for their flow.
+	Crowded
+)
+
+// Observe counts row r in its flow whatever the verdict, and starts a flow with any packet.
+func (t *Table) Observe(l *Lookup, v *vector.Vector, r vector.Row) Sighting {
 	tcp := v.Proto[r] == vector.ProtoTCP
 	if l.Role[r] >= Error || tcp && !v.TransportWhole(r) {
-		return nil, true
+		return Uncounted
 	}
 	switch id := t.Find(l, r); { // again, since an earlier row may have opened or ended it
 	case id == 0:
 	case !tcp:
 		t.Touch(l, v, []vector.Row{r})
-		return nil, true
+		return Counted
 	case t.details.Items[id].tcp.isAnother(l.Direction(r, t.Flow(id)), v.TCP(r)):
-		t.End(id)
+		t.End(id, Reopened)
 	default:
-		if t.Track(l, v, r) > Ignore {
-			t.count(id, t.Flow(id), l.Direction(r, t.Flow(id)), v, r)
+		f := t.Flow(id)
+		d := l.Direction(r, f)
+		if t.Track(l, v, r) > Ignore { // as when the other direction goes another way
+			t.count(id, f, d, v, r)
+			t.refresh(f, false)
 		}
-		return nil, true
+		t.details.Items[id].tcp.peers[d].seen |= v.TCP(r).Flags() & significantFlags
+		return Counted
 	}
 	id := t.Open(l, v, r)
 	if id == 0 {
-		return nil, false
+		return Crowded
 	}
 	t.details.Items[id].tcp.trust() // a capture may miss packets, and is not the judge of them
 	if t.History {
 		t.Flow(id).flags |= lasting
 		t.grade(id, t.Flow(id))
 	}
-	return t.Flow(id), true
+	return Opened
 }

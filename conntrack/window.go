@@ -12,6 +12,7 @@ type peer struct {
 	maxAck    uint32
 	offer     offer
 	progress  progress
+	seen      uint8 // the flags of its segments in this slice, but for bare ACKs, which a sieve may take
 }
 
 type progress uint8

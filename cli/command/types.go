@@ -229,6 +229,17 @@ type Args struct {
 // Rest returns the words of a value of the type "words".
 func (a *Args) Rest() []string { return a.rest }
 
+// Words returns the values and the keywords of options, in the order given.
+func (a *Args) Words() (words []string) {
+	for _, v := range a.values {
+		words = append(words, v.Text)
+	}
+	if len(a.rest) > 0 { // its first word is the last value
+		words = append(words, a.rest[1:]...)
+	}
+	return words
+}
+
 // Get returns the named value, or nil if the line left it out.
 func (a *Args) Get(name string) *Value {
 	for i := range a.values {

@@ -28,7 +28,7 @@ func (p *parser) condition() test {
 	case "to":
 		return p.values(func() test { return p.interfaceIs(out) })
 	case "table":
-		return p.values(func() test { return is(table, p.number(65535)) })
+		return p.values(p.tableIs)
 	case "state":
 		return p.values(p.stateIs)
 	case "nat":
@@ -148,6 +148,14 @@ func (p *parser) interfaceIs(which field) test {
 		return p.fail(err.Error())
 	}
 	return is(which, uint32(i.ID))
+}
+
+func (p *parser) tableIs() test {
+	vrf, err := ip.ParseTable(p.config, new(p.value("number")))
+	if err != nil {
+		return p.fail(err.Error())
+	}
+	return or(is(srcTable, uint32(vrf)), is(dstTable, uint32(vrf)))
 }
 
 func (p *parser) stateIs() test {

@@ -22,7 +22,8 @@ const (
 	length
 	in
 	out
-	table
+	srcTable
+	dstTable
 	state
 	fieldCount
 )
@@ -82,6 +83,7 @@ func (f *fields) readFlow(flow *conntrack.Record) {
 	}
 	n[protocol][0], n[state][0] = uint32(flow.Proto), uint32(flow.State)
 	n[in][0], n[out][0] = uint32(flow.Path.In), uint32(flow.Path.Out)
+	n[srcTable][0], n[dstTable][0] = uint32(flow.VRFs[0]), uint32(flow.VRFs[1])
 	for e, at := range [...]netip.AddrPort{source: flow.Src, destination: flow.Dst, outside: flow.Outside.AddrPort()} {
 		f.addresses[e][0], n[srcPort+field(e)][0] = addressOf(at.Addr()), uint32(at.Port())
 	}

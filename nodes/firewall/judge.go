@@ -1,8 +1,10 @@
 package firewall
 
 import (
+	"weft/conntrack"
 	"weft/dataplane"
 	"weft/nodes/ip"
+	"weft/nodes/track"
 	"weft/vector"
 )
 
@@ -36,7 +38,18 @@ func (n *node) decide(b *dataplane.Batch, r dataplane.Row) int {
 	default:
 		b.Next[r] = denied
 	}
+	if n.reporter.Wants(track.FlowStart) && n.attempts(b, r) {
+		n.reporter.Refused(b, r, [...]track.Verdict{deny: track.Denied, reject: track.Rejected}[o.action], n.rules[rule].name)
+	}
 	return noMatch
+}
+
+// attempts reports whether row r would start a flow.
+func (n *node) attempts(b *dataplane.Batch, r dataplane.Row) bool {
+	if n.tracker == nil {
+		return conntrack.MayOpen(&b.Vector, r)
+	}
+	return n.tracker.Standing[r] == track.Opening
 }
 
 // byDefault returns what decides a row that none of the user's rules matches. Through a NAT, a

@@ -50,7 +50,7 @@ func nodeSpec(p *policy, helps *aids, running *control.Running) dataplane.Spec {
 		Describe: p.describe,
 		Needs:    needs,
 		New: func(s *dataplane.Setup) (_ dataplane.Node, err error) {
-			n := &node{policy: p, aids: helps, config: running.Config, worker: s.Worker, outcomes: p.outcomes[s.Worker]}
+			n := &node{policy: p, aids: helps, config: running.Config, worker: s.Worker, outcomes: p.outcomes[s.Worker], reporter: track.Reports(s, running)}
 			if n.filters, n.timed, err = p.filtersOn(s, running); err != nil || !p.stateful() {
 				return dataplane.Node{Process: n.withoutFlows}, err
 			}
@@ -81,6 +81,7 @@ type node struct {
 	config   *control.Config
 	worker   int
 	tracker  *track.Tracker
+	reporter *track.Reporter
 	cookies  *synproxy.Cookies
 	logging  dataplane.Limiter
 	changed  bool // a flow has been opened or ended during this call

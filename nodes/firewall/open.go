@@ -5,6 +5,7 @@ import (
 	"weft/dataplane"
 	"weft/nodes/ip"
 	"weft/nodes/synproxy"
+	"weft/nodes/track"
 	"weft/vector"
 )
 
@@ -57,6 +58,7 @@ func (n *node) openProven(b *dataplane.Batch, r dataplane.Row) bool {
 func (n *node) open(b *dataplane.Batch, r dataplane.Row, rule int) conntrack.ID {
 	if admitting := n.rules[rule]; admitting.sourceRate > 0 && !n.sources.allow(&n.sweep.points[r], b.VRF[r], admitting, b.Time[r]) {
 		b.Next[r] = overRate
+		n.reporter.Refused(b, r, track.OverRate, admitting.name)
 		return 0
 	}
 	n.changed = true
@@ -65,6 +67,8 @@ func (n *node) open(b *dataplane.Batch, r dataplane.Row, rule int) conntrack.ID 
 	case id != 0:
 		f := n.tracker.Table.Flow(id)
 		f.Generation, f.Paths = n.tracker.Generation, [2]conntrack.Path{path, n.replyPath(&n.sweep.points[r], rule)}
+		n.tracker.Started(id, track.Permitted, n.rules[rule].name)
+		return id
 	case n.boundary.Leaves(path):
 		ip.Refuse(b, r, rejected+ip.Side(b, r), why, 0)
 	case n.tracker.Table.Len() < n.tracker.Table.Limit():
@@ -72,7 +76,12 @@ func (n *node) open(b *dataplane.Batch, r dataplane.Row, rule int) conntrack.ID 
 	default:
 		b.Next[r] = noRoom
 	}
-	return id
+	verdict := track.NoTranslation
+	if n.tracker.Table.Len() == n.tracker.Table.Limit() {
+		verdict = track.NoRoom
+	}
+	n.reporter.Refused(b, r, verdict, n.rules[rule].name)
+	return 0
 }
 
 // openOwn starts a flow of the router's, if there is room.
@@ -81,5 +90,6 @@ func (n *node) openOwn(b *dataplane.Batch, r dataplane.Row) {
 	if id, _ := n.tracker.Open(b, r); id != 0 {
 		f := n.tracker.Table.Flow(id)
 		f.Generation, f.Paths = n.tracker.Generation, [2]conntrack.Path{pathOf(b, r), pathOf(b, r).Mirror()}
+		n.tracker.Started(id, track.Permitted, "")
 	}
 }

@@ -25,7 +25,7 @@ func (n *node) rejudge(b *dataplane.Batch, r dataplane.Row) {
 	moved := astray && (path.In == recorded.In || n.boundary.Leaves(path))
 	if f.Generation != t.Generation || moved {
 		if !admitted || moved || !n.translatedRightly(id, recorded) {
-			t.Table.End(id)
+			t.Table.End(id, conntrack.Revoked)
 			n.changed, b.Next[r] = true, again
 			return
 		}

@@ -4,7 +4,6 @@ package monitor
 import (
 	"encoding/binary"
 
-	"weft/conntrack"
 	"weft/dataplane"
 	"weft/dataplane/control"
 	"weft/nodes/ethernet"
@@ -79,10 +78,8 @@ func monitorSpec(running *control.Running) dataplane.Spec {
 			node.Process = func(b *dataplane.Batch, rows []dataplane.Row) {
 				t.Guess(b, rows, track.Monitored)
 				for _, r := range rows {
-					if opened, room := t.Table.Observe(&t.Lookup, &b.Vector, r); !room {
+					if !t.Observe(b, r) {
 						b.Next[r] = tableFull
-					} else if opened != nil {
-						opened.Paths[conntrack.Original] = conntrack.Path{In: b.In[r], Out: iface.Nowhere}
 					}
 				}
 			}

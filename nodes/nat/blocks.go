@@ -77,10 +77,12 @@ func (t *translator) addBlock(owner uint32, hash uint64, now int64) bool {
 		return false
 	}
 	a.blocks[n-1] = block{since: now, lastUsed: now / int64(time.Second), owner: owner, next: sub.newest}
-	if !t.journal.Push(t.worker, t.record(a, n, sub)) {
+	record := t.record(a, n, sub)
+	if !t.journal.Push(t.worker, record) {
 		unclaim(a.blocksTaken[:], int(n-1))
 		return false
 	}
+	t.reportBlock(record)
 	sub.newest, sub.blocks = n, sub.blocks+1
 	t.saved.watches.Changed(owner)
 	t.queueIdle(blockID(sub.slot)<<16 | blockID(n)) // static mappings may have all of its ports
@@ -138,6 +140,7 @@ func (t *translator) returnBlock(id blockID) bool {
 	if record.End = (k.lastUsed + restSeconds + 1) * int64(time.Second); !t.journal.Push(t.worker, record) {
 		return false
 	}
+	t.reportBlock(record)
 	link := &sub.newest
 	for *link != n {
 		link = &a.blocks[*link-1].next

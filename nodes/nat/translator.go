@@ -17,6 +17,7 @@ type translator struct {
 	subscribers
 	idle     idleBlocks
 	sessions int64
+	binding  conntrack.Path // of the flow in hand
 
 	reviewing   bool // flows are being checked against a new pool
 	reviewed    conntrack.ID
@@ -45,19 +46,22 @@ func (t *translator) Bind(b *dataplane.Batch, r dataplane.Row, id conntrack.ID) 
 		return ip.NoTranslation, t.tracker.Endpoint(r, vector.Destination).Port() == outside.Port()
 	}
 	if t.atSessionLimit() && !t.tracker.Table.Evict(true) {
+		t.report(b, r, track.SessionLimit, 0, t.settings.sessions)
 		return ip.NoTranslation, false
 	}
 	if inbound {
 		binding.Inside, binding.Outside, binding.Inbound = t.tracker.Endpoint(r, vector.Destination), outside, true
 		why, ok = t.bindInbound(&binding)
 	} else {
-		binding.Inside = t.tracker.Endpoint(r, vector.Source)
+		binding.Inside, t.binding = t.tracker.Endpoint(r, vector.Source), conntrack.Path{In: b.In[r], Out: b.Out[r]}
 		why, ok = t.bindOutbound(&binding, b.Out[r], b.Time[r])
 		t.tracker.Outside[r] = binding.Outside
 	}
 	if ok {
 		t.tracker.Table.Bind(id, binding)
 		t.countSessions(1)
+	} else if t.tracker.Wants(track.NATEvents) {
+		t.reportShortage(b, r, &binding, why)
 	}
 	return why, ok
 }

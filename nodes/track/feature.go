@@ -4,10 +4,13 @@
 //
 // These nodes find each packet's flow and update it. They make none: a packet that might start one
 // goes on to be routed and judged, and the judge then calls [Tracker.Open].
+//
+// Features hear of what happens to flows by [Subscribe].
 package track
 
 import (
 	"strings"
+	"time"
 
 	"weft/cli/command"
 	"weft/dataplane"
@@ -29,6 +32,7 @@ func Feature() control.Feature {
 		Names:    map[string]func(*control.Call) []string{"state": func(*control.Call) []string { return stateNames() }},
 		Build:    build,
 		Lasting:  []control.Lasting{lastingFlows()},
+		Finish:   finish,
 		Last:     true,
 		Commands: []control.Command{{
 			Syntax: "set conntrack limit <flows:number>",
@@ -53,16 +57,16 @@ func Feature() control.Feature {
 				return nil
 			},
 		}, {
-			Syntax: "show flows " + filterSyntax + " [limit <limit:number>]",
-			Help:   "List the flows, or those that meet every condition. Source and destination are those of the first packet, and bytes are IP lengths.",
+			Syntax: "show flows " + conditions + " [limit <limit:number>]" + anyFilter,
+			Help:   "List the flows, or those that a filter picks. Source and destination are those of the first packet, and bytes are IP lengths.",
 			Run:    showFlows,
 		}, {
 			Syntax: "show conntrack",
 			Help:   "Show how full each worker's flow table is.",
 			Run:    showTables,
 		}, {
-			Syntax: "clear flows " + filterSyntax,
-			Help:   "Forget the flows, or those that meet every condition. Open TCP connections through a stateful firewall are cut.",
+			Syntax: "clear flows " + conditions + anyFilter,
+			Help:   "Forget the flows, or those that a filter picks. Open TCP connections through a stateful firewall are cut.",
 			Run:    clearFlows,
 		}},
 	}
@@ -85,13 +89,20 @@ type Demand struct {
 	// Flows is the least that the tables are to hold, unless their limit has been chosen.
 	Flows int
 
-	places *places
+	meter        bool
+	places       *places
+	subscribers  []Subscriber
+	active, idle time.Duration
+	reporters    []*Reporter // by worker
+	trackers     []*Tracker
+	engine       *dataplane.Engine
+	stores       []*store
 }
 
 // Need returns the demand of this build, for a feature to add to.
 func Need(b *control.Build) *Demand {
 	if control.Shared[Demand](b.Running) == nil {
-		control.Share(b, &Demand{})
+		control.Share(b, &Demand{engine: b.Engine})
 	}
 	return control.Shared[Demand](b.Running)
 }
@@ -112,7 +123,11 @@ func build(b *control.Build) error {
 		b.Graph.Add(tcpSpec(b.Running))
 		join(b, ip.RankTrack, Node)
 	}
-	return nil
+	if demand.meter {
+		addMeter(b, demand.Routed)
+	}
+	reportDropped(b, demand)
+	return demand.makeReporters(b.Engine.Workers())
 }
 
 func join(b *control.Build, rank dataplane.Rank, node string) {

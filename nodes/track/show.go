@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"math"
 	"net/netip"
 	"slices"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"weft/conntrack"
 	"weft/dataplane"
 	"weft/dataplane/control"
+	"weft/nodes/filter"
 	"weft/nodes/iface"
 	"weft/nodes/ip"
 	"weft/vector"
@@ -22,9 +22,9 @@ import (
 const entriesPerVisit = 512
 
 // visit runs use on a worker's table, if it has one.
-func visit(c *control.Call, worker int, use func(*conntrack.Table)) {
+func visit(c *control.Call, worker int, name string, use func(*conntrack.Table)) {
 	c.System.Engine.Visit(worker, func(w *dataplane.Worker) {
-		if t, ok := dataplane.Kept[*Tracker](w, trackerName); ok {
+		if t, ok := dataplane.Kept[*Tracker](w, name); ok {
 			t.Table.Advance(w.Now())
 			use(t.Table)
 		}
@@ -58,14 +58,16 @@ type flowRow struct {
 func scan(c *control.Call, use func(*conntrack.Record) (remove bool)) iter.Seq[int] {
 	return func(yield func(int) bool) {
 		for worker := range c.System.Engine.Workers() {
-			for cursor, more := conntrack.ID(0), true; more && c.Context.Err() == nil; {
-				more = false
-				visit(c, worker, func(t *conntrack.Table) {
-					cursor = t.Scan(cursor, entriesPerVisit, use)
-					more = cursor != 0
-				})
-				if !yield(worker) {
-					return
+			for _, name := range tableNames() {
+				for cursor, more := conntrack.ID(0), true; more && c.Context.Err() == nil; {
+					more = false
+					visit(c, worker, name, func(t *conntrack.Table) {
+						cursor = t.Scan(cursor, entriesPerVisit, use)
+						more = cursor != 0
+					})
+					if !yield(worker) {
+						return
+					}
 				}
 			}
 		}
@@ -73,15 +75,15 @@ func scan(c *control.Call, use func(*conntrack.Record) (remove bool)) iter.Seq[i
 }
 
 func showFlows(c *control.Call, a *command.Args) (command.Result, error) {
-	wanted, err := parseFilter(c.Config, a)
-	left := math.MaxInt
-	if limit := a.Get("limit"); limit != nil {
-		left = limit.Number()
+	words, left, err := cutLimit(a.Words())
+	if err != nil {
+		return command.Result{}, err
 	}
+	wanted, err := filter.ForFlows(c.Config, words)
 	return command.Table(func(yield func(flowRow) bool) {
 		records := make([]conntrack.Record, 0, entriesPerVisit)
 		for worker := range scan(c, func(r *conntrack.Record) bool {
-			if wanted.matches(r) {
+			if wanted(r) {
 				records = append(records, *r)
 			}
 			return false
@@ -118,16 +120,22 @@ func showTables(c *control.Call, _ *command.Args) (command.Result, error) {
 		Entries int    `json:"entries" metric:"gauge" help:"Flows in the table."`
 		Limit   int    `json:"limit" metric:"gauge" help:"Flows that the table can hold."`
 		Evicted uint64 `json:"evicted" metric:"counter" help:"Flows that made room for others."`
+		Metered int    `json:"metered" metric:"gauge" help:"Flows in the table of the meter, which has the same limit."`
 	}
 	var rows []row
 	for worker := range c.System.Engine.Workers() {
-		visit(c, worker, func(t *conntrack.Table) { rows = append(rows, row{worker, t.Len(), t.Limit(), t.Evicted}) })
+		r := row{Worker: worker}
+		visit(c, worker, meterName, func(t *conntrack.Table) { r.Metered, r.Limit = t.Len(), t.Limit() })
+		visit(c, worker, trackerName, func(t *conntrack.Table) { r.Entries, r.Limit, r.Evicted = t.Len(), t.Limit(), t.Evicted })
+		if r.Limit > 0 {
+			rows = append(rows, r)
+		}
 	}
 	return command.Table(slices.Values(rows)), nil
 }
 
 func clearFlows(c *control.Call, a *command.Args) (command.Result, error) {
-	wanted, err := parseFilter(c.Config, a)
+	wanted, err := filter.ForFlows(c.Config, a.Words())
 	if err != nil {
 		return command.Result{}, err
 	}
@@ -135,7 +143,7 @@ func clearFlows(c *control.Call, a *command.Args) (command.Result, error) {
 		Cleared int `json:"cleared"`
 	}
 	for range scan(c, func(r *conntrack.Record) bool {
-		matches := wanted.matches(r)
+		matches := wanted(r)
 		if matches {
 			result.Cleared++
 		}

@@ -38,6 +38,7 @@ func TestFiltersPickFlowsToShowAndClear(t *testing.T) {
 			"proto udp": "14", "proto 6": "2", "proto icmp": "3", "state replied": "13", "state SYN-SENT": "2", "nat": "",
 			"src " + f.Far: "4", "dst " + f.Far: "12", "host " + f.Far: "124", "host " + f.Default: "1234",
 			"sport 2-3": "23", "dport 80": "24", "port 4-53": "14", "dport 80 proto udp": "4", "dport 80 to local": "",
+			"not udp": "23", "dport 53 or 80": "124", "from lan and (tcp or dst port 53)": "12", "table 0": "1234",
 		} {
 			t.Run(f.Name+" "+filter, func(t *testing.T) {
 				r := fourFlows(t, f)
@@ -55,7 +56,7 @@ func TestFiltersPickFlowsToShowAndClear(t *testing.T) {
 
 func TestBadFiltersClearNothing(t *testing.T) {
 	r := fourFlows(t, kit.Families()[0])
-	for _, filter := range []string{"from nowhere", "to nowhere", "proto quic", "state open", "src 10.0.0.1/8", "port 70000", "limit -1", "everything"} {
+	for _, filter := range []string{"from nowhere", "to nowhere", "proto quic", "state open", "src 10.0.0.1/8", "port 70000", "limit -1", "udp limit", "udp limit x", "table 9", "everything"} {
 		for _, verb := range []string{"show", "clear"} {
 			if out, err := r.Try(verb + " flows " + filter); err == nil || out != "" || sourcePorts(r, "") != "1234" {
 				t.Errorf("%s flows %s gave %q and %v, and left %q", verb, filter, out, err, sourcePorts(r, ""))
@@ -87,7 +88,8 @@ func TestListingTakesManyVisits(t *testing.T) {
 	for n := range flows {
 		r.Send("lan", floodFrom(kit.Families()[n%2], n).UDP(nil))
 	}
-	for filter, want := range map[string]int{"": flows, "limit 0": 0, "limit 1": 1, "limit 2000": 2000, "limit 9999": flows, "src ::/0 limit 2000": flows / 2} {
+	for filter, want := range map[string]int{"": flows, "limit 0": 0, "limit 1": 1, "limit 2000": 2000, "limit 9999": flows, "src ::/0 limit 2000": flows / 2,
+		"limit 7 udp": 7, "ip6 limit 7 from lan": 7, "not tcp LIMIT 7": 7} {
 		distinct, rows := map[string]bool{}, kit.Rows[struct{ Src string }](r, "show flows "+filter)
 		for _, row := range rows {
 			distinct[row.Src] = true

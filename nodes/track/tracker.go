@@ -3,7 +3,7 @@ package track
 import (
 	"cmp"
 	"fmt"
-	"time"
+	"slices"
 
 	"weft/conntrack"
 	"weft/dataplane"
@@ -50,69 +50,81 @@ type Tracker struct {
 	conntrack.Admission
 	// Translator is nil without NAT.
 	Translator Translator
+	*Reporter
 
 	placer  *placer      // nil without VRFs
 	links   *iface.Links // for their names
 	ending  [vector.Size]conntrack.Binding
 	sweptAt int64
 	unswept int // entries that the sweep is behind by
+
+	worker       int
+	onEnd        func(conntrack.ID, conntrack.Ending, int64) // made once, since making it allocates
+	closing      bool                                        // the input has ended
+	active, idle int64
+	sliced       conntrack.ID
+	// Every flow that ended before the horizon has been reported. A lap of the sweep moves it to that lap's start.
+	horizon, lapStart int64
+	lapped            int
 }
 
 const trackerName = "flow tracker"
 
 // Attach returns the worker's tracker, and a node that keeps it going, which lacks only its Process.
 func Attach(s *dataplane.Setup, running *control.Running) (*Tracker, dataplane.Node, error) {
-	t, err := dataplane.Keep(s, trackerName, func() (*Tracker, error) { return &Tracker{}, nil })
+	return attach(s, running, trackerName)
+}
+
+func attach(s *dataplane.Setup, running *control.Running, name string) (*Tracker, dataplane.Node, error) {
+	t, err := dataplane.Keep(s, name, func() (*Tracker, error) {
+		t := &Tracker{worker: s.Worker}
+		t.onEnd = t.ended
+		return t, nil
+	})
 	if err != nil {
 		return nil, dataplane.Node{}, err
 	}
 	settings, demand := control.Read[*Settings](running.Config), control.Shared[Demand](running)
-	limit, pages := Limit(s, running), vector.Dense
+	limit, pages, history := Limit(s, running), vector.Dense, settings.history && name != meterName
 	if settings.history { // its limit is usually far above what it comes to hold
 		pages = vector.Sparse
 	}
-	table, err := dataplane.Keep(s, fmt.Sprint("flow table of ", limit), func() (*conntrack.Table, error) {
-		return conntrack.NewTable(limit, vector.NewHasher(s.Seed, "flows"), pages)
+	kept, err := dataplane.Keep(s, fmt.Sprint(name, " of ", limit), func() (*store, error) {
+		table, err := conntrack.NewTable(limit, vector.NewHasher(s.Seed, "flows"), pages)
+		return &store{table, 1}, err
 	})
+	if err != nil {
+		return nil, dataplane.Node{}, err
+	}
+	table, reporter := kept.table, Reports(s, running)
+	if !slices.Contains(demand.trackers, t) {
+		demand.trackers, demand.stores, reporter.trackers = append(demand.trackers, t), append(demand.stores, kept), append(reporter.trackers, t)
+	}
 	timeouts, links, placer := settings.effectiveTimeouts(), iface.Running(running), demand.places.newPlacer()
+	if name == meterName {
+		for state, timeout := range timeouts[0] {
+			timeouts[0][state] = min(timeout, meterTimeout)
+		}
+	}
 	start := func() {
-		t.links, t.placer = links, placer
-		if t.Translator != nil && demand.Boundary == nil {
+		t.links, t.placer, t.active, t.idle = links, placer, int64(demand.active), int64(demand.idle)
+		if t.listen(reporter); t.Translator != nil && demand.Boundary == nil {
 			t.Table.Review(0, t.Table.Limit(), func(conntrack.Binding) bool { return false })
 			t.Translator, t.Table.Unbound = nil, nil
 		}
 		if t.Table != nil && t.Table != table {
 			t.Table.MoveTo(table)
 		}
-		t.Table, table.Timeouts, table.History = table, timeouts, settings.history
+		t.Table, table.Timeouts, table.History = table, timeouts, history
+		t.listen(reporter)
 	}
-	return t, dataplane.Node{Start: start, Tick: t.tick}, err
+	return t, dataplane.Node{Start: start, Tick: t.tick}, nil
 }
 
 // Limit returns the most flows that a worker can have.
 func Limit(s *dataplane.Setup, running *control.Running) int {
 	limit := cmp.Or(control.Read[*Settings](running.Config).limit, max(defaultLimit, control.Shared[Demand](running).Flows))
 	return (limit + s.Workers - 1) / s.Workers
-}
-
-// A sweep of this many entries takes some microseconds, even if all have expired.
-const sweepEvery, sweepEntries = int64(time.Millisecond), vector.Size
-
-// tick sweeps at a steady rate. After a sleep it catches up, over as many rounds as that takes.
-func (t *Tracker) tick(b *dataplane.Batch) {
-	if due := (b.Now - t.sweptAt) / sweepEvery; due > 0 {
-		t.sweptAt, t.unswept = b.Now, int(min(int64(t.unswept)+due*sweepEntries, int64(t.Table.Highest())))
-	}
-	if t.unswept > 0 {
-		t.Table.Advance(b.Now)
-		if ending := t.Table.PrepareSweep(&t.ending); len(ending) > 0 {
-			t.Translator.PrepareUnbound(ending)
-		}
-		t.Table.Sweep(sweepEntries)
-		if t.unswept = max(t.unswept-sweepEntries, 0); t.unswept > 0 {
-			b.StayAwake()
-		}
-	}
 }
 
 // Guess does [conntrack.Table.Guess] at the worker's time.
@@ -155,7 +167,7 @@ func (t *Tracker) Overtaken(r dataplane.Row) bool {
 // is [ip.NoTranslation] if the table is full.
 func (t *Tracker) Open(b *dataplane.Batch, r dataplane.Row) (id conntrack.ID, why ip.Refusal) {
 	if finished := t.Flow[r]; finished != 0 { // it may be all that keeps a mapping which its successor needs
-		t.Table.Retire(finished)
+		t.Table.Retire(finished, conntrack.Reopened)
 		defer t.Table.Dismiss(finished)
 	}
 	t.Flow[r], t.Outside[r] = 0, 0
@@ -173,7 +185,7 @@ func (t *Tracker) Open(b *dataplane.Batch, r dataplane.Row) (id conntrack.ID, wh
 // EndFinished ends the finished connection that an [Opening] row may have found.
 func (t *Tracker) EndFinished(r dataplane.Row) {
 	if t.Outside[r] = 0; t.Flow[r] != 0 {
-		t.Table.End(t.Flow[r])
+		t.Table.End(t.Flow[r], conntrack.Reopened)
 		t.Flow[r] = 0
 	}
 }
@@ -181,9 +193,13 @@ func (t *Tracker) EndFinished(r dataplane.Row) {
 // Flows returns the number of entries in all workers' tables.
 func Flows(e *dataplane.Engine) (n int) {
 	e.VisitAll(func(w *dataplane.Worker) {
-		if t, ok := dataplane.Kept[*Tracker](w, trackerName); ok {
-			n += t.Table.Len()
+		for _, name := range tableNames() {
+			if t, ok := dataplane.Kept[*Tracker](w, name); ok {
+				n += t.Table.Len()
+			}
 		}
 	})
 	return n
 }
+
+func tableNames() [2]string { return [...]string{trackerName, meterName} }
