@@ -32,8 +32,11 @@ import (
 	"weft/nodes/sets"
 	"weft/nodes/shape"
 	"weft/nodes/stream"
+	"weft/nodes/stream/block"
+	"weft/nodes/stream/match"
 	"weft/nodes/stream/sinks"
 	"weft/nodes/stream/sources"
+	"weft/nodes/stream/table"
 	"weft/nodes/tap"
 	"weft/nodes/trace"
 	"weft/nodes/track"
@@ -78,7 +81,10 @@ func Features() []control.Feature {
 		monitor.Feature(),
 		sources.Feature(),
 		sinks.Feature(),
+		block.Feature(),
+		table.Feature(),
 		stream.Feature(),
+		match.Feature(),
 		lcp.Nodes(),
 		graph.Feature(),
 		tunnel.Feature(),

@@ -70,6 +70,8 @@ type SinkSpec struct {
 	Words []string
 	// Claim, if set, names what no other sink may have, such as "the file /var/log/x".
 	Claim string
+	// Set names the firewall set that it fills, if any.
+	Set string
 	// Open is called in the first build that has the stream with these words. It is never called in a
 	// check or a rehearsal, but in a replay it must heed [control.Offline]. It may return nil for no sink.
 	Open func(*control.Build) (Sink, error)
@@ -98,6 +100,8 @@ type Operator struct {
 	Words  []string
 	Inputs []string   // streams; see [Describe]
 	Schema row.Schema // of the rows that it makes
+	// Reach is how long after an input's row one of its own may depend on that.
+	Reach int64
 	// Start is also called in a check, which must touch nothing, but not in a rehearsal.
 	Start func(b *control.Build, out Output) (Stage, error)
 }
@@ -123,4 +127,9 @@ type Output interface {
 	Lose(first, last int64)
 	// Late counts an event that came too late to be used.
 	Late()
+	// Limit returns how many rows of an input the stage may hold.
+	Limit() int
 }
+
+// Holder is implemented by a [Stage] that holds rows, to say how much of its limit is in use.
+type Holder interface{ Held() int }

@@ -32,7 +32,7 @@ func Feature() control.Feature {
 		}},
 		Commands: []control.Command{{
 			Syntax: "stream add <name> from <source:name> [<words>]",
-			Help: "Make rows of packets, flows, flow-ends, drops, nat or another stream. The clauses are where, by, window, until, " +
+			Help: "Make rows of packets, flows, flow-ends, drops, nat or another stream. The clauses are join, where, by, window, until, " +
 				"time, lateness, revise, count, sum, min, max, distinct, having, top and limit, and last any sinks, each after to.",
 			Change: add,
 		}, {

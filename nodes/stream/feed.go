@@ -55,6 +55,7 @@ type feed struct {
 
 func newFeed(b *control.Build, s *stream) (*feed, error) {
 	f := &feed{stream: s, plan: s.tapPlan(), values: make([]row.Value, len(s.input))}
+	f.plan.Joins = s.tables
 	for worker := range b.Engine.Workers() + 1 {
 		tray, err := tap.NewTray(f.plan)
 		if err != nil {

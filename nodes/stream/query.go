@@ -24,6 +24,7 @@ const (
 // query is what the clauses say to do with a stream's events.
 type query struct {
 	input        row.Schema
+	joins        []join
 	filter       []string // for the source
 	where, until row.Conditions
 	keys         []tap.Key
@@ -44,10 +45,12 @@ func (d *definition) parse(c *control.Config, input row.Schema, words []string, 
 	r := newReader(words)
 	for len(r.words) > 0 {
 		word := r.choice(append(slices.Clone(clauseWords), "to")...)
-		if slices.Contains(seen, word) && !slices.Contains([]string{"sum", "min", "max", "distinct"}, word) {
+		if slices.Contains(seen, word) && !slices.Contains([]string{"join", "sum", "min", "max", "distinct"}, word) {
 			r.fail("%s is given twice", word)
 		}
 		switch seen = append(seen, word); word {
+		case "join":
+			d.parseJoin(c, r)
 		case "where":
 			r.check(d.parseFilter(c, r.phrase("a filter")))
 		case "by":
@@ -55,7 +58,7 @@ func (d *definition) parse(c *control.Config, input row.Schema, words []string, 
 		case "window":
 			d.parseWindow(r)
 		case "until":
-			until, err := input.ParseConditions(r.phrase("a condition"))
+			until, err := d.input.ParseConditions(r.phrase("a condition"))
 			d.until = until
 			r.check(err)
 		case "time":
@@ -183,7 +186,7 @@ func (q *query) parseAggregate(r *reader, word string) row.Schema {
 
 func (q *query) checkClauses(seen []string) error {
 	for _, word := range seen {
-		if q.window.Kind == window.None && !slices.Contains([]string{"where", "time", "lateness", "having", "limit"}, word) {
+		if q.window.Kind == window.None && !slices.Contains([]string{"join", "where", "time", "lateness", "having", "limit"}, word) {
 			return fmt.Errorf("%s needs a window, such as: window tumbling 10s", word)
 		}
 	}

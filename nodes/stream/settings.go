@@ -98,7 +98,7 @@ func (d *definition) add(tx *control.Tx, input row.Schema, words []string) error
 	}
 	d.words, d.position = slices.Concat(d.words, clauses), tx.Position
 	identity := fmt.Appendln(nil, d.Name, command.Join(d.words))
-	for _, f := range input {
+	for _, f := range d.input {
 		identity = fmt.Appendln(identity, f.Name, f.Type)
 	}
 	for _, name := range d.operator.Inputs {

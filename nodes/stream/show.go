@@ -37,6 +37,9 @@ func showStreams(c *control.Call, _ *command.Args) (command.Result, error) {
 			if s.Windowed {
 				r.Held = s.windows.Held()
 			}
+			if holder, ok := s.stage.(Holder); ok {
+				r.Held = max(r.Held, holder.Held())
+			}
 			for _, o := range s.outlets {
 				if o.failure != nil {
 					r.Failed = append(r.Failed, o.failure.Error())

@@ -15,6 +15,7 @@ type stream struct {
 	hub       *hub
 	feed      *feed // or else stage
 	stage     Stage
+	tables    []tap.Join
 	windows   window.Windows // or else waiting
 	waiting   window.Queue[*row.Row]
 	watermark int64
@@ -35,7 +36,7 @@ type inlet struct {
 }
 
 func newStream(b *control.Build, h *hub, d *definition) (s *stream, err error) {
-	s = &stream{definition: d, hub: h, watermark: row.Dawn, spoiledTo: row.Dawn}
+	s = &stream{definition: d, hub: h, tables: d.bindJoins(b.Running), watermark: row.Dawn, spoiledTo: row.Dawn}
 	if s.waiting.Less = s.before; d.Windowed {
 		s.windows = window.New(&d.window, s.publish)
 	}
@@ -109,7 +110,7 @@ func (s *stream) spoil(first, last int64) {
 	}
 	s.spoiledTo = max(s.spoiledTo, last)
 	for _, r := range s.readers {
-		r.spoil(first, last)
+		r.spoil(first, min(last+r.operator.Reach, row.Doom))
 	}
 }
 
@@ -151,7 +152,7 @@ func (s *stream) end() {
 type output struct{ *stream }
 
 func (o output) Emit(r *row.Row) {
-	if !o.where.Hold(r.Values) {
+	if r = o.joined(r); !o.where.Hold(r.Values) {
 		return
 	}
 	at := max(r.Time, 0)
@@ -191,7 +192,8 @@ func (o output) Lose(first, last int64) {
 	o.spoil(first, last)
 }
 
-func (o output) Late() { o.counts.Late++ }
+func (o output) Late()      { o.counts.Late++ }
+func (o output) Limit() int { return o.window.Limit }
 
 // relay is the stage of a stream that comes from one other.
 type relay struct{ out Output }

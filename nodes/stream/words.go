@@ -11,7 +11,7 @@ import (
 )
 
 var (
-	clauseWords = []string{"where", "by", "window", "until", "time", "lateness", "revise", "count", "sum", "min", "max", "distinct", "having", "top", "limit"}
+	clauseWords = []string{"join", "where", "by", "window", "until", "time", "lateness", "revise", "count", "sum", "min", "max", "distinct", "having", "top", "limit"}
 	comparison  = regexp.MustCompile(`^([\pL_][\pL\pN_.]*)?(==|[!<>]=|[=<>])(.*)$`)
 )
 

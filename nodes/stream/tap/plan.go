@@ -14,6 +14,7 @@ import (
 type Plan struct {
 	// Schema is the source's. Its first field is the time.
 	Schema       row.Schema
+	Joins        []Join // which make the last of its fields
 	Where, Until row.Conditions
 	Keys         []Key // what tells events apart
 	Totals       []Total

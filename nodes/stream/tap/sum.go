@@ -16,6 +16,9 @@ func (t *Tap) flush() {
 	if t.n == 0 {
 		return
 	}
+	for _, j := range t.joins {
+		j.apply(t.tags[:t.n])
+	}
 	for i := range t.cuts {
 		t.cuts[i].apply(t.tags[:t.n])
 	}

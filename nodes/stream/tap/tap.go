@@ -24,6 +24,7 @@ type Tap struct {
 	fields  [][2]*Column // nil if not wanted; only an address has the second
 	keys    []*Column    // the words of an entry after the tag
 	values  []*Column    // and after those
+	joins   []*joiner
 	cuts    []cut
 	n       int
 	clock   int64
@@ -69,6 +70,7 @@ func New(p *Plan, tray *Tray, seed [32]byte) *Tap {
 			t.values = append(t.values, t.want(total.Field)[0])
 		}
 	}
+	t.wantJoins()
 	return t
 }
 

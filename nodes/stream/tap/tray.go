@@ -108,6 +108,9 @@ func (t *Tray) intern(text string) uint64 {
 func (t *Tray) value(field int, tag, high, low uint64) row.Value {
 	switch kind := t.plan.Schema[field].Type; {
 	case kind == row.Text:
+		if joined := t.plan.tableOf(field); joined != nil {
+			return row.Value{Text: joined.Text(high)}
+		}
 		texts := t.texts
 		if names := t.plan.Names.Load(); names != nil && (*names)[field] != nil {
 			texts = (*names)[field]
