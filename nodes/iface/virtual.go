@@ -1,8 +1,6 @@
 package iface
 
 import (
-	"net/netip"
-
 	"weft/dataplane"
 	"weft/dataplane/control"
 	"weft/vector"
@@ -70,10 +68,4 @@ func virtualOutputSpec(kind Virtual, links []*Link) dataplane.Spec {
 			}}, nil
 		},
 	}
-}
-
-// Listener is implemented by drivers whose frames may come to a UDP port of the router's.
-type Listener interface {
-	// Listens returns that, with port 0 if there is none.
-	Listens() netip.AddrPort
 }

@@ -30,7 +30,6 @@ type externalAddress struct {
 	host     vector.Endpoint // the inside host that has all of it, or 0
 	forwards []forward       // in order of key
 	barred   [spaces]*portBitmap
-	reserved []uint16                // UDP ports of tunnels
 	served   *atomic.Pointer[served] // if it is dynamic, and a paired interface has it
 }
 
@@ -148,7 +147,7 @@ func (p *pool) listExternals(c *control.Config) error {
 	}
 	p.table = editor.Table()
 	slices.SortStableFunc(p.fromLocal, func(a, b forward) int { return compareKey(a, b.key) })
-	return p.reserveTunnelPorts()
+	return nil
 }
 
 func (x *externals) addStatic(e *externalAddress, o outer, local vector.Endpoint) {
@@ -159,15 +158,10 @@ func (x *externals) addStatic(e *externalAddress, o outer, local vector.Endpoint
 		return
 	}
 	e.forwards = append(e.forwards, forward{forwardKey{outside, o.proto}, local})
-	e.bar(spaceOf(o.proto), o.port)
-}
-
-// bar keeps a port from dynamic mappings.
-func (e *externalAddress) bar(s space, port uint16) {
-	if barred := &e.barred[s]; e.dynamic && port >= firstPort {
+	if barred := &e.barred[spaceOf(o.proto)]; e.dynamic && o.port >= firstPort {
 		if *barred == nil {
 			*barred = new(portBitmap)
 		}
-		setPort(*barred, port)
+		setPort(*barred, o.port)
 	}
 }

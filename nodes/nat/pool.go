@@ -27,7 +27,6 @@ type pool struct {
 	externals
 	settings  *Settings
 	addressOf map[vector.Interface]netip.Addr // of each interface that has an IPv4 address
-	tunnels   map[netip.AddrPort]string
 	boundary  track.Boundary
 	vrfs      []vector.VRF
 	vrfOf     map[vector.Interface]vector.VRF // for inside and outside interfaces
@@ -70,7 +69,6 @@ func newPool(b *control.Build, s *Settings, host *Host) (*pool, error) {
 	}
 	p := &pool{settings: s, addressOf: firstAddresses(ip.Running(b.Running)), sessions: previous.sessions, journal: previous.journal}
 	p.paired = pairedAddresses(ip.Running(b.Running), host)
-	p.tunnels = tunnelPorts(b.Config)
 	p.vrfs, p.vrfOf = ip.VRFs(b.Config), map[vector.Interface]vector.VRF{}
 	for i := range s.realms {
 		p.vrfOf[i] = ip.VRFOf(b.Config, i)
@@ -93,7 +91,7 @@ func newPool(b *control.Build, s *Settings, host *Host) (*pool, error) {
 
 func (p *pool) sameAs(other *pool) bool {
 	return p.settings == other.settings && maps.Equal(p.addressOf, other.addressOf) && maps.Equal(p.paired, other.paired) &&
-		slices.Equal(p.vrfs, other.vrfs) && maps.Equal(p.vrfOf, other.vrfOf) && maps.Equal(p.tunnels, other.tunnels)
+		slices.Equal(p.vrfs, other.vrfs) && maps.Equal(p.vrfOf, other.vrfOf)
 }
 
 func (p *pool) hasVRF(vrf vector.VRF) bool {

@@ -3,7 +3,6 @@ package nat
 import (
 	"context"
 	"log/slog"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -36,8 +35,7 @@ func (e *externalAddress) bars(s space) *portBitmap {
 
 // spokenFor reports whether a dynamic mapping must give a port up.
 func (e *externalAddress) spokenFor(port uint16, s space) bool {
-	return e.static(port, s.proto()) != 0 || s == udpSpace && slices.Contains(e.reserved, port) ||
-		e.served != nil && hasPort(&e.served.Load().taken[s], port)
+	return e.static(port, s.proto()) != 0 || e.served != nil && hasPort(&e.served.Load().taken[s], port)
 }
 
 // followHost keeps the pool's addresses on paired interfaces up to date, until the pool is replaced.

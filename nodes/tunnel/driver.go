@@ -112,6 +112,3 @@ func (d driver) Claims() []string {
 }
 
 func (d driver) Output() dataplane.Target { return dataplane.To(encapNode(d.Kind())) }
-
-// Listens implements [iface.Listener].
-func (d driver) Listens() netip.AddrPort { return netip.AddrPortFrom(d.Src, d.Format().Port) }
