@@ -86,6 +86,9 @@ func (n *watcher) tick(b *dataplane.Batch) {
 }
 
 func (n *watcher) look(b *dataplane.Batch, w *ip.Watch) {
+	if !n.router.Usable(w.Interface) { // a tunnel that routing has since found to be down
+		return
+	}
 	if _, known := n.neighbors.Lookup(*n.router.Links.ByID.At(w.Interface), w.Gateway); known {
 		w.Misses = 0
 	} else if n.probe(b, w.Hop) {

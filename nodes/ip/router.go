@@ -40,15 +40,6 @@ func newRouter(b *control.Build) *Router {
 		settings: control.Read[*Settings](b.Config), learned: control.Shared[Learned](b.Running).orEmpty(),
 	}
 	previous := Running(b.Previous)
-	if rehearsal := control.Shared[control.Rehearsal](b.Running); rehearsal != nil {
-		// Live tables may be borrowed only unchanged, since an edit writes into its predecessor's spare room.
-		if previous = nil; !b.Closing {
-			r.learned = Running(rehearsal.Live).learned
-		}
-		if !b.Closing && rehearsal.Live.Config == b.Config {
-			previous = Running(rehearsal.Live)
-		}
-	}
 	for i, vrf := range r.settings.bound {
 		*r.vrfs.At(i) = vrf
 	}
@@ -70,7 +61,14 @@ func newRouter(b *control.Build) *Router {
 		}
 		*r.addresses.At(link.ID) = append(*r.addresses.At(link.ID), automatic)
 	}
-	r.compileTables(previous, all)
+	if rehearsal := control.Shared[control.Rehearsal](b.Running); rehearsal == nil {
+		r.compileTables(previous, all)
+	} else if live := Running(rehearsal.Live); rehearsal.Live.Config == b.Config && !b.Closing {
+		previous, r.fibs = live.copyHealth(), live.fibs
+	} else { // from nothing, since an edit writes into its predecessor's spare room
+		previous = live.copyHealth()
+		r.compileTables(nil, all)
+	}
 	makeHops := func() { r.makeHops(previous, vector.NewHasher(b.Seed, "buckets")) }
 	makeHops()
 	control.Share(b, r) // now, since tunnels follow its routes

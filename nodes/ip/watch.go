@@ -28,3 +28,14 @@ func (s *resolver) watch(o *outcome) {
 		o.health = silent
 	}
 }
+
+// copyHealth returns a router that has only what this one knows of its gateways.
+func (r *Router) copyHealth() *Router {
+	copied := &Router{draws: r.draws}
+	for _, w := range r.Watches {
+		twin := &Watch{Hop: w.Hop}
+		twin.Silent.Store(w.Silent.Load())
+		copied.Watches = append(copied.Watches, twin)
+	}
+	return copied
+}

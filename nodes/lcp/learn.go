@@ -44,7 +44,7 @@ func learn(b *control.Build) error {
 			edit = p.learnRoutes(state, changes, previous, control.Shared[ip.Learned](b.Previous))
 		}))
 	}
-	control.Share(b, p.withAddresses(edit))
+	control.Share(b, cmp.Or(control.Live[ip.Learned](b), p.withAddresses(edit)))
 	p.owners.index(b.Config, &p.picture)
 	control.Share(b, host)
 	control.Share(b, &neighbor.Host{

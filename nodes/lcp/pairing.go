@@ -54,7 +54,9 @@ func (s *Settings) open(b *control.Build) (_ *pairing, err error) {
 		p.pairs[id] = &pair{setting: setting}
 		*p.byID.At(id) = p.pairs[id]
 	}
-	if iface.Faked(b.Running) {
+	if live := control.Live[pairing](b); live != nil {
+		return p, p.rehearse(live)
+	} else if iface.Faked(b.Running) {
 		return p, nil
 	} else if !s.recorded.empty() {
 		return nil, s.recordedAt.Wrap(errors.New("`lcp learned` is for replays; a daemon learns from Linux"))
@@ -98,5 +100,16 @@ func (s *Settings) Overrule(b *control.Build, link *iface.Link) error {
 	if state.down {
 		link.HoldDown()
 	}
+	return nil
+}
+
+// rehearse takes what Linux has told the live system.
+func (p *pairing) rehearse(live *pairing) error {
+	for id, pair := range live.pairs {
+		if p.pairs[id] == nil {
+			return fmt.Errorf("it ends the pair of %s, and only Linux can say which routes would be left", pair.link.Name)
+		}
+	}
+	p.picture = live.clone()
 	return nil
 }

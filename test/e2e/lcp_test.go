@@ -298,6 +298,12 @@ func TestRoutesFollowLinuxAndReplay(t *testing.T) {
 		wantText(t, out, "172.16.2.0/24", "wan-tx", "lcp-output")
 	}
 
+	for question, answer := range map[string]string{"from lan udp 10.0.0.2 203.0.113.9": "198.18.0.2 wan", "from lan udp 10.0.0.2 10.255.0.1": "lcp-output"} {
+		wantText(t, d.ctl("explain "+question).succeeds(), answer)
+		wantText(t, d.ctl("config explain "+path+" "+question).succeeds(), answer)
+		wantText(t, weft(t, "explain", path, "--learned", file(t, "learned", learned), question).succeeds(), answer)
+	}
+
 	n.ipBatch(n.Router, "nexthop replace id 1 via 198.18.0.4 dev wan0", "nexthop del id 2", "address del 10.255.0.1/32 dev lo")
 	d.await("show config learned", "172.16.2.0/24 via 198.18.0.4 wan", "!10.0.0.3")
 	d.await("show ip fib", "!10.255.0.1")
