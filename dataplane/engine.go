@@ -46,6 +46,7 @@ type Engine struct {
 	threads  sync.WaitGroup
 	mode     sync.RWMutex // held to change threaded, and shared by visits
 	threaded bool
+	cpus     []int
 	stopping atomic.Bool
 
 	stopWatching func()

@@ -29,11 +29,19 @@ func (e *Engine) Start(cpus []int) error {
 	if len(cpus) > 0 && (len(cpus) < len(e.workers) || slices.Min(cpus) < 0) {
 		return fmt.Errorf("cannot pin %d workers to CPUs %v", len(e.workers), cpus)
 	}
+	e.cpus = cpus
 	err := e.launch(cpus)
 	if err != nil {
 		e.halt()
 	}
 	return err
+}
+
+// CPUs returns those that the workers were last started on.
+func (e *Engine) CPUs() []int {
+	e.mode.RLock()
+	defer e.mode.RUnlock()
+	return e.cpus
 }
 
 func (e *Engine) launch(cpus []int) (err error) {

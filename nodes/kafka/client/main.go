@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"sync"
 	"time"
 
@@ -53,7 +54,7 @@ func Main() error {
 
 func connect(a *Access) (*kgo.Client, error) {
 	options := []kgo.Opt{
-		kgo.SeedBrokers(a.Brokers...), kgo.ClientID("weft"), kgo.DisableClientMetrics(),
+		kgo.SeedBrokers(strings.Split(a.Brokers, ",")...), kgo.ClientID("weft"), kgo.DisableClientMetrics(),
 		kgo.RequiredAcks(kgo.AllISRAcks()), kgo.ProducerLinger(time.Millisecond), kgo.MetadataMinAge(time.Second),
 		kgo.AllowAutoTopicCreation(), // it is for the brokers to allow
 		kgo.RecordDeliveryTimeout(deliveryPatience), kgo.AllowIdempotentProduceCancellation(),

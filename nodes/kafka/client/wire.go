@@ -21,7 +21,7 @@ const Plain, Scram256, Scram512 = "plain", "scram-sha-256", "scram-sha-512"
 
 // Access is all that it takes to reach the brokers, secrets included.
 type Access struct {
-	Brokers []string
+	Brokers string // with commas between
 	TLS     bool
 	// ServerName replaces each broker's own. CA, Cert and Key are in PEM. All may be empty.
 	ServerName, CA, Cert, Key string
