@@ -19,6 +19,7 @@ import (
 	"weft/nodes/iface"
 	"weft/nodes/inspect"
 	"weft/nodes/ip"
+	"weft/nodes/kafka"
 	"weft/nodes/l2"
 	"weft/nodes/lcp"
 	"weft/nodes/loopback"
@@ -83,6 +84,7 @@ func Features() []control.Feature {
 		sinks.Feature(),
 		block.Feature(),
 		table.Feature(),
+		kafka.Feature(),
 		stream.Feature(),
 		match.Feature(),
 		lcp.Nodes(),

@@ -26,9 +26,9 @@ func Feature() control.Feature {
 		Commands: []control.Command{{
 			Syntax: "set kafka brokers <brokers:word> [tls] [ca <ca:file>] [cert <cert:file> key <key:file>] [server-name <server:word>] " +
 				"[sasl (plain | scram-sha-256 | scram-sha-512) user <user:word> password-file <password:file>] " +
-				"[spool <mebibytes:number>] [sender <sender:word>] [replay]",
+				"[spool <mebibytes:number>] [sender <sender:word>]",
 			Help: "Name the brokers, as HOST:PORT with commas between, and how to reach them. Each topic may spool 1024 MiB, " +
-				"and the sender is the host's name, unless given. With replay, `weft replay` sends its rows too.",
+				"and the sender is the host's name, unless given.",
 			Change: setBrokers,
 		}, {
 			Syntax: "set kafka off",
@@ -50,11 +50,19 @@ func Feature() control.Feature {
 	}
 }
 
+// mayConnect is true of a daemon, and of a replay that has been asked to.
+func mayConnect(r *control.Running) bool {
+	if control.Shared[control.Rehearsal](r) != nil {
+		return false
+	} else if offline := control.Shared[control.Offline](r); offline != nil {
+		return offline.Connect && !offline.Check
+	}
+	return !iface.Faked(r)
+}
+
 func build(b *control.Build) error {
 	config, previous := *control.Read[*settings](b.Config), control.Shared[service](b.Previous)
-	offline := control.Shared[control.Offline](b.Running)
-	if config.brokers == "" || control.Shared[control.Rehearsal](b.Running) != nil ||
-		offline != nil && offline.Check || iface.Faked(b.Running) && !config.replay {
+	if config.brokers == "" || !mayConnect(b.Running) {
 		if closing := b.Closing; previous != nil {
 			b.OnCommit(func() { previous.retire(closing) })
 		}

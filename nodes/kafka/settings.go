@@ -20,7 +20,6 @@ type settings struct {
 	access
 	spool       int // MiB for each topic, or 0 for the default
 	sender      string
-	replay      bool
 	configTopic string
 }
 
@@ -45,7 +44,6 @@ func (s *settings) Write(_ *control.Config, w io.Writer) {
 	option(s.mechanism != "", "sasl", s.mechanism, "user", s.user, "password-file", s.password)
 	option(s.spool != 0, "spool", strconv.Itoa(s.spool))
 	option(s.sender != "", "sender", s.sender)
-	option(s.replay, "replay")
 	fmt.Fprintln(w, command.Join(words))
 	if s.configTopic != "" {
 		fmt.Fprintln(w, "set kafka config topic", s.configTopic)
@@ -59,7 +57,7 @@ func setBrokers(tx *control.Tx, a *command.Args) (err error) {
 		}
 		return tx.Path(a.Text(name))
 	}
-	s := settings{sender: a.Text("sender"), replay: a.Has("replay"), configTopic: control.Read[*settings](tx.Config).configTopic, access: access{
+	s := settings{sender: a.Text("sender"), configTopic: control.Read[*settings](tx.Config).configTopic, access: access{
 		brokers: a.Text("brokers"), ca: path("ca"), cert: path("cert"), key: path("key"), serverName: a.Text("server"),
 		user: a.Text("user"), password: path("password"),
 	}}

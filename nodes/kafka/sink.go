@@ -27,19 +27,22 @@ func parseSink(tx *control.Tx, from stream.Info, a *command.Args) (stream.SinkSp
 	topic := a.Text("topic")
 	open := func(b *control.Build) (stream.Sink, error) {
 		k := &sink{from: from, service: control.Shared[service](b.Running)}
-		if k.service != nil {
-			k.service.users++
-			b.OnCommit(func() { k.topic = k.service.topic(topic) })
+		if _, err := k.Follow(b); err != nil {
+			return nil, err
+		} else if k.service == nil {
+			b.Log.Warn("a replay opens no connection, so rows do not go to Kafka; give --connect", "stream", from.Name)
+			return nil, nil
 		}
-		_, err := k.Follow(b)
-		return k, err
+		k.service.users++
+		b.OnCommit(func() { k.topic = k.service.topic(topic) })
+		return k, nil
 	}
 	return stream.SinkSpec{Words: []string{"kafka", topic}, Open: open}, cmp.Or(checkTopic(topic), needBrokers(tx.Config))
 }
 
 type sink struct {
 	from    stream.Info
-	service *service // nil in a replay that is not to send
+	service *service
 	topic   *topic
 	record  spool.Record
 	unsent  int   // bytes, since the last flush
@@ -50,16 +53,12 @@ type sink struct {
 func (k *sink) Follow(b *control.Build) (func(), error) {
 	if needBrokers(b.Config) != nil {
 		return nil, errors.New("it sends to Kafka, and so needs brokers")
-	} else if control.Shared[service](b.Running) != k.service {
-		return nil, errors.New("a replay cannot start or stop sending to Kafka once it has begun")
 	}
 	return nil, nil
 }
 
 func (k *sink) Take(r *row.Row) {
-	if k.service == nil {
-		return
-	} else if k.unsent == 0 {
+	if k.unsent == 0 {
 		k.record.Key = k.service.key(k.from.Name)
 	}
 	k.record.ID, k.record.Value = r.ID, k.from.Schema.AppendJSON(k.record.Value[:0], r)
@@ -71,9 +70,7 @@ func (k *sink) Take(r *row.Row) {
 
 // Flush, in a replay, waits for the brokers, since a replay drops nothing for lack of room.
 func (k *sink) Flush() error {
-	if k.unsent = 0; k.service == nil {
-		return nil
-	}
+	k.unsent = 0
 	err := k.topic.flush()
 	if k.service.replaying && k.failure == nil {
 		k.failure = cmp.Or(err, k.topic.await())
@@ -82,9 +79,7 @@ func (k *sink) Flush() error {
 }
 
 func (k *sink) Close() error {
-	if k.service != nil {
-		k.service.release()
-	}
+	k.service.release()
 	return nil
 }
 
