@@ -1,0 +1,62 @@
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestKafkaConfigFeedRebuildsEachRevision(t *testing.T) {
+	t.Parallel()
+	b, state := newBroker(t), openDir(t)
+	d := start(t, offline("", "")+b.config("")+"set kafka config topic changes\n"+outbound, "--state-dir", state)
+	want := []string{d.ctl("show config").succeeds()}
+	var routes []string
+	for i := range 2000 {
+		routes = append(routes, fmt.Sprintf("ip route add 11.%d.%d.0/24 via drop", i/250, i%250))
+	}
+	for _, change := range []string{
+		"firewall add deny proto gre before outbound", strings.Join(routes, "\n"), "ip route del 11.3.7.0/24", "config rollback 1",
+	} {
+		d.script(change).succeeds()
+		want = append(want, d.ctl("show config").succeeds())
+	}
+	d.script("firewall add deny proto gre", "nonsense").fails()
+	d = launch{}.takeOver(d, "", "--state-dir", state)
+	want = append(want, d.ctl("show config").succeeds())
+	d.awaitKafka("changes", func(r kafkaRow) bool { return allDelivered(r) && r.Delivered > 0 })
+
+	var got, lines, about []string
+	for count := len(want); len(got) < len(want); count++ { // how many parts there are is not known
+		got, lines, about = nil, nil, nil
+		for _, record := range b.consume("changes", count) {
+			r := decode[struct {
+				Revision, Part, Parts int
+				Whole                 bool
+				What                  string
+				Edits                 []struct {
+					Op, Text string
+					Line     int
+				}
+			}](t, string(record.Value))
+			if r.Whole && r.Part == 1 {
+				lines = nil
+			}
+			for _, e := range r.Edits {
+				if e.Op == "add" {
+					lines = slices.Insert(lines, e.Line-1, e.Text)
+				} else {
+					lines = slices.Delete(lines, e.Line-1, e.Line)
+				}
+			}
+			if r.Part == r.Parts {
+				got, about = append(got, strings.Join(lines, "\n")+"\n"), append(about, fmt.Sprint(string(record.Key), " ", r.Revision, r.Whole, r.Parts > 1, " ", r.What))
+			}
+		}
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("the feed gives other configurations: %q", about)
+	}
+	wantText(t, strings.Join(about, "\n"), "edge/config 1 true false", "4 false false ip route del 11.3.7.0/24", "5 false true config rollback 1")
+}
