@@ -134,13 +134,14 @@ func (t *topic) deliver() {
 	var buffer *spool.Buffer
 	for ctx := t.service.ending; ctx.Err() == nil; {
 		from, to := t.spool.Load(), t.service.link.session.Load()
-		if from == nil {
+		switch {
+		case from == nil:
 			sleep(ctx, tendEvery, t.spooled)
 			continue
-		} else if to == nil || to.Err() != nil {
+		case to == nil || to.Err() != nil:
 			sleep(ctx, leastPause/4, nil)
 			continue
-		} else if buffer == nil {
+		case buffer == nil:
 			buffer = new(spool.Buffer)
 		}
 		batch, err := from.Peek(buffer)

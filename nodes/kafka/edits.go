@@ -23,7 +23,7 @@ func editsBetween(before, after []byte) (edits []edit) {
 		switch text = strings.TrimSuffix(text, "\n"); {
 		case text[0] == '@':
 			var from, count int
-			_, _ = fmt.Sscanf(text[strings.Index(text, "+"):], "+%d,%d", &from, &count)
+			_, _ = fmt.Sscanf(text, "@@ -%d,%d +%d,%d", new(int), new(int), &from, &count)
 			if line, inHunk = skipped+from, true; count > 0 {
 				line--
 			}

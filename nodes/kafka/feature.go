@@ -72,7 +72,7 @@ func build(b *control.Build) error {
 	}
 	// Files that are amiss for a moment must not hold up changes that have nothing to do with them.
 	if previous == nil || previous.settings().access != config.access {
-		if _, err := config.access.read(); err != nil {
+		if _, err := config.read(); err != nil {
 			return err
 		}
 	}

@@ -20,10 +20,11 @@ import (
 	"weft/dataplane"
 	"weft/dataplane/control"
 	"weft/nodes/iface"
+	"weft/nodes/kafka/spool"
 )
 
 const (
-	folder = "kafka"
+	folder = "kafka-spool"
 	// tendEvery is how often spools are synced, and what has failed is tried again.
 	tendEvery = time.Second
 	// farewell is how long a daemon that is ending waits for its last records to be delivered.
@@ -118,7 +119,7 @@ func (s *service) takeSpools() error {
 		return err
 	}
 	for _, entry := range entries {
-		if entry.IsDir() && checkTopic(entry.Name()) == nil && !removeIfDelivered(filepath.Join(s.dir, entry.Name())) {
+		if entry.IsDir() && checkTopic(entry.Name()) == nil && !spool.RemoveIfDelivered(filepath.Join(s.dir, entry.Name())) {
 			s.topic(entry.Name())
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
@@ -151,14 +150,4 @@ func (t *topic) close() {
 	if s := t.spool.Load(); s != nil {
 		_ = t.disk.note(s.Close())
 	}
-}
-
-// removeIfDelivered removes the spool of an earlier run, if nothing waits in it.
-func removeIfDelivered(dir string) bool {
-	s, err := spool.Open(dir)
-	if err != nil {
-		return false
-	}
-	empty := s.Stats().Waiting == 0
-	return s.Close() == nil && empty && os.RemoveAll(dir) == nil
 }

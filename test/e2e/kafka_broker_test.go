@@ -11,6 +11,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -36,7 +37,7 @@ func newBroker(t *testing.T, options ...kfake.Opt) *broker {
 	b := &broker{t: t, address: listener.Addr().String()}
 	b.socket, err = listener.File()
 	must(t, err, listener.Close())
-	b.options = append(options, kfake.NumBrokers(1), kfake.DataDir(t.TempDir()), kfake.SeedTopics(3, "rows", "changes"),
+	b.options = append(slices.Clone(options), kfake.NumBrokers(1), kfake.DataDir(t.TempDir()), kfake.SeedTopics(3, "rows", "changes"),
 		kfake.ListenFn(func(string, string) (net.Listener, error) { return net.FileListener(b.socket) }))
 	b.up()
 	t.Cleanup(func() {

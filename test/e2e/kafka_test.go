@@ -36,7 +36,7 @@ func TestKafkaMissesNothingThroughOutagesAndKills(t *testing.T) {
 	b, state, rows, in := newBroker(t), openDir(t), filepath.Join(openDir(t), "rows"), datagrams(t, count)
 	config := b.config("") + packetsToKafka + " to jsonl " + rows
 	d := start(t, config, "--state-dir", state, "--workers", "2")
-	// The broker stores records but says that it has not, so the kills that follow meet a batch in flight.
+	// The broker acknowledges nothing, so the kills that follow meet a batch in flight.
 	inFlight := func() kafkaRow {
 		client := d.awaitKafka("rows", allDelivered)
 		fault := b.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Err: kerr.RequestTimedOut, Count: -1})
@@ -127,6 +127,11 @@ func TestKafkaTopicThatIsRefusedHoldsUpNoOther(t *testing.T) {
 	d.awaitKafka("typo", func(r kafkaRow) bool { return r.Waiting == 0 && r.Lost == 10 && r.Bytes == 0 && r.Restarts == 0 })
 	must(t, b.CreateTopic("late", 1, nil))
 	b.consume("late", 10)
+
+	d.awaitKafka("late", allDelivered)
+	must(t, b.DeleteTopic("late"), b.CreateTopic("late", 1, nil))
+	d.streamCapture(in, 10)
+	b.consume("late", 10)
 }
 
 func TestKafkaSkipsOnlyRecordsThatItWillNeverTake(t *testing.T) {
@@ -159,7 +164,7 @@ func TestKafkaIsReachedOfflineOnlyWhenAsked(t *testing.T) {
 	weft(t, "check", file(t, "weft.conf", b.config("ca /no/such/file"))).succeeds()
 	if o := weft(t, "replay", config, "--in", in, "--state-dir", state); o.status != 0 || !strings.Contains(o.stderr, "give --connect") {
 		t.Error(o)
-	} else if _, err := os.Stat(filepath.Join(state, "kafka")); err == nil {
+	} else if _, err := os.Stat(filepath.Join(state, "kafka-spool")); err == nil {
 		t.Error("a replay has made a spool")
 	}
 	weft(t, "run", config, "--socket", filepath.Join(state, "s")).fails("--state-dir")

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
 )
 
 // Buffer holds a batch. It has room for a whole frame after any that begins in its first half.
@@ -99,4 +100,16 @@ func (s *Spool) Clear() (records uint64, err error) {
 		err = s.dropSegment()
 	}
 	return records, err
+}
+
+// RemoveIfDelivered removes a spool that is not open, if nothing waits in it. Files of others stay.
+func RemoveIfDelivered(dir string) bool {
+	s, err := Open(dir)
+	if err != nil || s.Stats().Waiting > 0 {
+		return false
+	} else if _, err := s.Clear(); err != nil {
+		return false
+	}
+	_, _ = os.Remove(filepath.Join(dir, cursorName)), os.Remove(dir)
+	return true
 }

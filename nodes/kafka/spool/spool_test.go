@@ -193,6 +193,18 @@ func TestDamagedCursorCostsOnlyDuplicates(t *testing.T) {
 	}
 }
 
+func TestOnlyWhatIsDeliveredIsRemoved(t *testing.T) {
+	dir := t.TempDir()
+	s := open(t, dir)
+	put(t, s, frames(0, 3, 1), MaxSegment)
+	if must(t, os.WriteFile(filepath.Join(dir, "notes"), nil, 0o600)); RemoveIfDelivered(dir) || len(drain(t, s)) != 3 || !RemoveIfDelivered(dir) {
+		t.Error("it is wrong about what waits")
+	}
+	if left, _ := os.ReadDir(dir); len(left) != 1 || left[0].Name() != "notes" {
+		t.Error(left)
+	}
+}
+
 func TestLaterVersionIsLeftAlone(t *testing.T) {
 	dir, later := t.TempDir(), binary.BigEndian.AppendUint16([]byte(format), version+1)
 	must(t, os.WriteFile(filepath.Join(dir, "0000000000000000.spool"), binary.BigEndian.AppendUint32(later, checksum(later)), 0o600))
