@@ -43,6 +43,8 @@ type Source struct {
 	Schema row.Schema
 	// Filter, if set, checks the words of `where` that compare no field.
 	Filter func(c *control.Config, words []string) error
+	// Trailing marks a source that finds events after their time. It says how far it has got by [tap.Tap.Promise].
+	Trailing bool
 	// Build has the workers give events to each port. It is called in every build, also with none.
 	Build func(b *control.Build, ports []*Port) error
 }

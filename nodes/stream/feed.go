@@ -48,14 +48,14 @@ type feed struct {
 	trays    []*tap.Tray // all of them
 	spare    *tap.Tray
 	pressing bool
-	values   []row.Value // of one event
+	reached  int64 // by all workers
 	// Whether a late event's window is still open depends on when it was seen, and not on when trays are swapped.
 	stragglers []tap.Entry
 }
 
 func newFeed(b *control.Build, s *stream) (*feed, error) {
-	f := &feed{stream: s, plan: s.tapPlan(), values: make([]row.Value, len(s.input))}
-	f.plan.Joins = s.tables
+	f := &feed{stream: s, plan: s.tapPlan()}
+	f.plan.Joins, f.plan.Trailing = s.tables, s.source.Trailing && !s.byClock
 	for worker := range b.Engine.Workers() + 1 {
 		tray, err := tap.NewTray(f.plan)
 		if err != nil {
@@ -103,9 +103,18 @@ func (f *feed) release() {
 	}
 }
 
-// due reports whether the trays must be emptied before the stream can move up to a time.
-func (f *feed) due(now int64) bool {
-	return f.pressing || f.window.Kind == window.Session || f.Windowed && f.window.Closes(f.watermark, now-f.lateness)
+// look runs on each worker in turn.
+func (f *feed) look(w *dataplane.Worker) {
+	if w.Index() == 0 {
+		f.reached = row.Doom
+	}
+	t := f.taps[w.Index()]
+	f.pressing, f.reached = t.Pressing() || f.pressing, min(f.reached, t.Reached(w.Now()))
+}
+
+// due reports whether the trays must be emptied before the stream can move on.
+func (f *feed) due() bool {
+	return f.pressing || f.window.Kind == window.Session || f.Windowed && f.window.Closes(f.watermark, f.reached-f.lateness)
 }
 
 func (f *feed) collect(visit visitor) {

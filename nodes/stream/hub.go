@@ -100,7 +100,7 @@ func (h *hub) cycle(visit visitor, all bool) {
 	h.collect(visit, all)
 	for _, s := range h.streams {
 		if s.feed != nil {
-			s.feed.advance(h.now)
+			s.feed.advance(s.feed.reached)
 		} else if s.byClock {
 			s.advance(h.now)
 		}
@@ -118,13 +118,13 @@ func (h *hub) collect(visit visitor, all bool) {
 			h.now = min(h.now, w.Now())
 			for _, s := range h.streams {
 				if f := s.feed; f != nil {
-					f.pressing = f.taps[w.Index()].Pressing() || f.pressing
+					f.look(w)
 				}
 			}
 		})
 	}
 	for _, s := range h.streams {
-		if s.feed != nil && (all || s.feed.due(h.now)) {
+		if s.feed != nil && (all || s.feed.due()) {
 			s.feed.collect(visit)
 		}
 	}

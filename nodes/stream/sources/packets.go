@@ -67,7 +67,7 @@ func buildPackets(b *control.Build, ports []*stream.Port) error {
 				clock, err := dataplane.Keep(s, "stream clock", func() (*clock, error) { return &clock{}, nil })
 				readers := packetReaders(ports, filters, s.Worker)
 				return dataplane.Node{Process: func(b *dataplane.Batch, rows []dataplane.Row) {
-					clock.read(b, rows)
+					clock.Read(&b.Vector, rows, b.Now)
 					for i := range readers {
 						readers[i].read(&b.Vector, rows, clock, v)
 					}
@@ -78,20 +78,9 @@ func buildPackets(b *control.Build, ports []*stream.Port) error {
 	return nil
 }
 
-// clock is the worker's time as each packet was seen. In a replay that moves within a vector.
 type clock struct {
 	dataplane.Collected
-	latest int64
-	at     [vector.Size]int64
-}
-
-func (c *clock) read(b *dataplane.Batch, rows []dataplane.Row) {
-	latest := max(c.latest, b.Now)
-	for _, r := range rows {
-		latest = max(latest, b.Time[r])
-		c.at[r] = latest
-	}
-	c.latest = latest
+	tap.Clock
 }
 
 type packetReader struct {
@@ -117,7 +106,7 @@ func (p *packetReader) selected(v *vector.Vector, rows []vector.Row) []vector.Ro
 
 func (p *packetReader) read(v *vector.Vector, rows []vector.Row, c *clock, version ip.Version) {
 	rows = p.selected(v, rows)
-	p.AddPackets(v, rows, &c.at)
+	p.AddPackets(v, rows, &c.Clock, [...]tap.Family{tap.IP4, tap.IP6}[version])
 	p.address(v, rows, fieldSrc, vector.Source, version)
 	p.address(v, rows, fieldDst, vector.Destination, version)
 	p.port(v, rows, fieldSport, vector.Source)

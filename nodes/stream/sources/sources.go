@@ -1,4 +1,4 @@
-// Package sources gives streams their events: packets, drops, and the starts and ends of flows.
+// Package sources gives streams their events: packets, drops, the starts and ends of flows, and those of the NAT.
 package sources
 
 import (
@@ -13,6 +13,7 @@ import (
 	"weft/nodes/stream"
 	"weft/nodes/stream/row"
 	"weft/nodes/stream/tap"
+	"weft/nodes/track"
 	"weft/vector"
 )
 
@@ -21,6 +22,9 @@ func Feature() control.Feature {
 	return control.Feature{Name: "Stream sources", Settings: &stream.Extensions{Sources: []stream.Source{
 		{Name: "packets", Schema: packetSchema(), Filter: checkPacketFilter, Build: buildPackets},
 		{Name: "drops", Schema: dropSchema(), Filter: checkPacketFilter, Build: buildDrops},
+		{Name: "flows", Schema: startSchema(), Filter: checkFlowFilter, Build: subscribe(track.FlowStart, setStart)},
+		{Name: "flow-ends", Schema: endSchema(), Filter: checkFlowFilter, Trailing: true, Build: subscribe(track.FlowEnd|track.Watermark, setEnd)},
+		{Name: "nat", Schema: natSchema(), Filter: checkFlowFilter, Trailing: true, Build: subscribe(track.NATEvents|track.Watermark, setNAT)},
 	}}}
 }
 

@@ -21,6 +21,7 @@ type Plan struct {
 	Pane         int64 // within which events are summed; with 0, none are
 	Lateness     int64
 	ByClock      bool // an event's time is when it is seen
+	Trailing     bool // the source finds events after their time, and calls [Tap.Promise]
 	// Names has, by field, the texts that numbers stand for. Other text comes from [Tap.Text].
 	Names atomic.Pointer[[][]string]
 }
@@ -78,6 +79,9 @@ const NoIP, IP4, IP6 Family = 0, tagIP, tagIP | tagSix
 
 func hasAddress(t row.Type) bool { return t == row.Address || t == row.Prefix }
 
+// leastKeyWords makes all short keys alike, for [Tap.try].
+const leastKeyWords = 2
+
 // words returns the length of an entry, without its totals and with them.
 func (p *Plan) words() (key, all int) {
 	key = 1 + len(p.Keys)
@@ -86,5 +90,6 @@ func (p *Plan) words() (key, all int) {
 			key++
 		}
 	}
+	key = max(key, 1+leastKeyWords)
 	return key, key + len(p.Totals)
 }

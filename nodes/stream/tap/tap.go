@@ -32,9 +32,12 @@ type Tap struct {
 	paneTag uint64 // and its tag
 	alone   bool   // some event is
 
-	tags, seen, hashes Column
-	places             [vector.Size]uint32
-	totals             [vector.Size]uint32 // where each event's are
+	needsTime bool   // as a field
+	allTags   uint64 // if not 0, what every tag is
+
+	tags, seen, hashes, zeros Column
+	places                    [vector.Size]uint32 // of each event's entry
+	all, missed               [vector.Size]uint8
 }
 
 // cut makes the words of a prefix from those of an address.
@@ -46,7 +49,9 @@ type cut struct {
 // New makes a tap that fills a tray.
 func New(p *Plan, tray *Tray, seed [32]byte) *Tap {
 	t := &Tap{plan: p, tray: tray, hasher: vector.NewHasher(seed, "stream"), fields: make([][2]*Column, len(p.Schema)), paneTag: tagUsed}
-	t.want(0)
+	for i := range t.all {
+		t.all[i] = uint8(i)
+	}
 	for _, c := range slices.Concat(p.Where, p.Until) {
 		t.want(c.Field)
 	}
@@ -63,6 +68,9 @@ func New(p *Plan, tray *Tray, seed [32]byte) *Tap {
 			t.keys = append(t.keys, words[1])
 		}
 	}
+	for len(t.keys) < leastKeyWords {
+		t.keys = append(t.keys, &t.zeros)
+	}
 	for _, total := range p.Totals {
 		if total.Field == Ones {
 			t.values = append(t.values, (*Column)(slices.Repeat([]uint64{1}, vector.Size)))
@@ -71,6 +79,8 @@ func New(p *Plan, tray *Tray, seed [32]byte) *Tap {
 		}
 	}
 	t.wantJoins()
+	t.needsTime = t.fields[0][0] != nil
+	t.want(0)
 	return t
 }
 
@@ -90,35 +100,6 @@ func (t *Tap) Add(at, now int64, family Family) {
 	}
 	t.stamp(uint8(t.n), at, now, family)
 	t.n++
-}
-
-// AddPackets starts an event for each row, which was seen at the time in its place of clocks. They are
-// numbered from 0 in each [Tap.Column]. The source must flush before it adds more.
-func (t *Tap) AddPackets(v *vector.Vector, rows []vector.Row, clocks *[vector.Size]int64) {
-	for i, r := range rows {
-		t.stamp(uint8(i), v.Time[r], clocks[r], IP4|Family(v.Flags[r]&vector.Six))
-	}
-	t.n = len(rows)
-}
-
-func (t *Tap) stamp(i uint8, at, now int64, family Family) {
-	p := t.plan
-	if t.clock = max(t.clock, now, at); p.ByClock {
-		at = t.clock
-	}
-	at = max(at, 0)
-	t.fields[0][0][i], t.seen[i] = uint64(at), 0
-	switch {
-	case at < t.clock-p.Lateness:
-		t.seen[i] = uint64(t.clock)
-		fallthrough
-	case p.Pane == 0:
-		t.tags[i], t.alone = tagUsed|tagAlone|uint64(family), true
-		return
-	case uint64(at-t.start) >= uint64(p.Pane):
-		t.start, t.paneTag = at-at%p.Pane, uint64(at/p.Pane)<<tagBits|tagUsed
-	}
-	t.tags[i] = t.paneTag | uint64(family)
 }
 
 // Column returns where a field's values go, or nil if the stream does not use it. An address goes in

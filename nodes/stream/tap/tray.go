@@ -89,11 +89,11 @@ func (t *Tray) nextSingle() []uint64 {
 	return t.records.Items[(t.singles-1)*(2+t.width):][:0]
 }
 
-func (t *Tray) lose(at int64) {
+func (t *Tray) lose(first, last int64) {
 	if t.loss.Events == 0 {
-		t.loss.First = at
+		t.loss.First = first
 	}
-	t.loss = Loss{t.loss.Events + 1, min(t.loss.First, at), max(t.loss.Last, at)}
+	t.loss = Loss{t.loss.Events + 1, min(t.loss.First, first), max(t.loss.Last, last)}
 }
 
 // intern returns a number for a text. Past the limit it is that of the empty one.
