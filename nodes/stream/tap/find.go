@@ -5,7 +5,10 @@ import (
 	"weft/vector"
 )
 
-// hash finds where each event's search starts, and starts loading that. It is never the last slot.
+// tries is the most slots that are tried in passes.
+const tries = 6
+
+// hash finds where each event's search starts, and starts loading that. It is never among the last few slots.
 func (t *Tap) hash() {
 	hasher, n, sofar, keys := t.hasher, t.n, &t.tags, t.keys
 	for ; len(keys) > 2; keys, sofar = keys[2:], &t.hashes {
@@ -18,7 +21,7 @@ func (t *Tap) hash() {
 		b = &t.zeros
 	}
 	table, width := t.tray.table(), uint32(t.tray.width)
-	scatter(&t.places, a, b, sofar, n, &hasher, uint32(len(table))/width-1, width)
+	scatter(&t.places, a, b, sofar, n, &hasher, uint32(len(table))/width-tries, width)
 	vector.Prefetch(table, t.places[:n])
 	vector.Prefetch(table[width-1:], t.places[:n])
 }
@@ -30,22 +33,24 @@ func scatter(places *[vector.Size]uint32, a, b, c *Column, n int, hasher *vector
 	}
 }
 
-// find moves each event's place to its entry. Nearly all are in the first or the second slot that is
-// tried, and a branch on which would often be mispredicted, so those are tried in passes.
+// find moves each event's place to its entry. A branch on how many slots that takes would often be
+// mispredicted, so the first few are tried in passes.
 func (t *Tap) find() {
 	table, width := t.tray.table(), uint32(t.tray.width)
-	missed := t.all[:t.n]
-	if len(t.keys) == 2 {
+	missed, moved := t.all[:t.n], uint32(0)
+	if len(t.keys) == leastKeyWords {
 		missed = t.try(table, missed)
-		for _, i := range missed {
-			t.places[i] += width
-		}
-		missed = t.try(table, missed)
-		for _, i := range missed {
-			t.places[i] -= width
+		for ; len(missed) > 4 && len(missed) < t.n && moved < (tries-1)*width; moved += width {
+			for n, i := range missed {
+				t.places[i] += width
+				t.ahead[uint8(n)] = t.places[i]
+			}
+			vector.Prefetch(table[width-1:], t.ahead[:len(missed)])
+			missed = t.try(table, missed)
 		}
 	}
 	for _, i := range missed {
+		t.places[i] -= moved
 		t.search(table, width, i)
 	}
 }

@@ -36,7 +36,7 @@ type Tap struct {
 	allTags   uint64 // if not 0, what every tag is
 
 	tags, seen, hashes, zeros Column
-	places                    [vector.Size]uint32 // of each event's entry
+	places, ahead             [vector.Size]uint32 // of each event's entry
 	all, missed               [vector.Size]uint8
 }
 

@@ -53,6 +53,8 @@ func (f *fixed) Add(part *Part) Outcome {
 	start, horizon := part.First-part.First%f.pane, f.watermark-f.Revise
 	if f.lastEnd(start) <= horizon {
 		return Late
+	} else if f.endAfter(start) <= horizon && len(f.revisions) > 0 { // it must not slip into those that it is too late for
+		f.revise(f.watermark)
 	}
 	at, known := f.find(start)
 	var t totals
@@ -133,57 +135,3 @@ func (f *fixed) revise(watermark int64) {
 }
 
 func (f *fixed) Peek(show func(*row.Row)) { f.rows(f.next(f.watermark), nil, show) }
-
-// rows makes the rows of a window: of the given groups, if there are any and no ranking depends on the rest.
-func (f *fixed) rows(end int64, only map[string]bool, emit func(*row.Row)) {
-	first, _ := f.find(end - f.Size)
-	last, _ := f.find(end)
-	panes := f.panes[first:last]
-	var keys []string
-	for _, p := range panes {
-		if f.Kind == Sliding && p.start < end-f.Every {
-			continue
-		} else if only == nil || f.Top > 0 {
-			keys = slices.AppendSeq(keys, maps.Keys(p.groups))
-			continue
-		}
-		for key := range only {
-			if p.groups[key] != nil {
-				keys = append(keys, key)
-			}
-		}
-	}
-	slices.Sort(keys)
-	var best []*row.Row
-	for _, key := range slices.Compact(keys) {
-		if r := f.row(end-f.Size, end, key, f.sum(panes, key)); r != nil && f.Top == 0 {
-			emit(r)
-		} else if r != nil {
-			if best = append(best, r); len(best) >= 2*f.Top+1024 {
-				best = f.rank(best)
-			}
-		}
-	}
-	for _, r := range f.rank(best) {
-		emit(r)
-	}
-}
-
-func (f *fixed) sum(panes []*pane, key string) totals {
-	if len(panes) == 1 {
-		return panes[0].groups[key]
-	}
-	sum := newTotals(f.Funcs)
-	for _, p := range panes {
-		if t := p.groups[key]; t != nil {
-			sum.merge(f.Funcs, t)
-		}
-	}
-	return sum
-}
-
-// rank keeps the greatest rows. Equal ones stay in the order of their groups.
-func (f *fixed) rank(rows []*row.Row) []*row.Row {
-	slices.SortStableFunc(rows, func(a, b *row.Row) int { return cmp.Compare(b.Values[f.Ranked].Number, a.Values[f.Ranked].Number) })
-	return rows[:min(len(rows), f.Top)]
-}

@@ -139,7 +139,7 @@ func (s *sessions) show(x *session, emit func(*row.Row)) {
 	if x.totals == nil {
 		return
 	}
-	if r := s.row(x.start, x.end, x.key, x.totals); r != nil {
+	if r := s.row(x.start, x.end, x.key, x.totals); s.Having.Hold(r.Values) {
 		r.Revision = x.revision
 		emit(r)
 	}

@@ -124,16 +124,17 @@ func (c *common) Spoil(first, last int64) {
 	}
 }
 
-// row makes the row of a group, or nil if that is not wanted.
-func (c *common) row(start, end int64, key string, t totals) *row.Row {
-	r := &row.Row{Time: end - 1, Values: append(make([]row.Value, 0, len(c.Schema)), row.OfTime(start), row.OfTime(end))}
+func (c *common) values(values []row.Value, start, end int64, key string, t totals) []row.Value {
+	values = append(values, row.OfTime(start), row.OfTime(end))
 	fields := record.NewReader([]byte(key))
 	for _, f := range c.Schema[2 : 2+c.Keys] {
-		r.Values = append(r.Values, f.Type.Read(&fields))
+		values = append(values, f.Type.Read(&fields))
 	}
-	if r.Values = t.appendValues(r.Values, c.Funcs); !c.Having.Hold(r.Values) {
-		return nil
-	}
+	return t.appendValues(values, c.Funcs)
+}
+
+func (c *common) row(start, end int64, key string, t totals) *row.Row {
+	r := &row.Row{Time: end - 1, Values: c.values(make([]row.Value, 0, len(c.Schema)), start, end, key, t)}
 	r.Incomplete = slices.ContainsFunc(c.spoiled, func(s span) bool { return s.first < end && s.last >= start })
 	return r
 }

@@ -4,9 +4,10 @@ import { mayRead, state, update } from "../state.js";
 import { flowsPanel } from "./flows.js";
 import { nodePanel } from "./node.js";
 import { overviewPanel } from "./overview.js";
+import { streamsPanel } from "./streams.js";
 import { tracePanel } from "./trace.js";
 
-const makers = { overview: overviewPanel, node: nodePanel, flows: flowsPanel, trace: tracePanel };
+const makers = { overview: overviewPanel, node: nodePanel, flows: flowsPanel, trace: tracePanel, streams: streamsPanel };
 export const tabs = Object.keys(makers);
 
 let [panels, role] = [{}, null];
