@@ -122,7 +122,7 @@ func (c *change) commit() {
 	h.retire(slices.DeleteFunc(slices.Clone(h.streams), func(s *stream) bool { return slices.Contains(c.streams, s) }), c.Closing)
 	for i, s := range c.streams {
 		s.closeOutlets(c.outlets[i])
-		s.outlets, s.readers = c.outlets[i], nil
+		s.outlets, s.readers, s.unflushed = c.outlets[i], nil, true // a new file needs its header
 		for input, name := range s.operator.Inputs {
 			from := c.streams[slices.IndexFunc(c.streams, func(s *stream) bool { return s.Name == name })]
 			from.readers = append(from.readers, inlet{s, input})

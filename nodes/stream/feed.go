@@ -47,6 +47,7 @@ type feed struct {
 	taps     []*tap.Tap  // by worker
 	trays    []*tap.Tray // all of them
 	spare    *tap.Tray
+	inTrays  uint64 // events
 	pressing bool
 	reached  int64 // by all workers
 	// Whether a late event's window is still open depends on when it was seen, and not on when trays are swapped.
@@ -106,10 +107,11 @@ func (f *feed) release() {
 // look runs on each worker in turn.
 func (f *feed) look(w *dataplane.Worker) {
 	if w.Index() == 0 {
-		f.reached = row.Doom
+		f.reached, f.inTrays = row.Doom, 0
 	}
 	t := f.taps[w.Index()]
 	f.pressing, f.reached = t.Pressing() || f.pressing, min(f.reached, t.Reached(w.Now()))
+	f.inTrays += t.Events()
 }
 
 // due reports whether the trays must be emptied before the stream can move on.
@@ -118,7 +120,7 @@ func (f *feed) due() bool {
 }
 
 func (f *feed) collect(visit visitor) {
-	f.pressing = false
+	f.pressing, f.inTrays = false, 0
 	for worker, t := range f.taps {
 		visit(worker, func(*dataplane.Worker) { f.spare = t.Swap(f.spare) })
 		events, loss := f.spare.Empty(func(e *tap.Entry) {
@@ -155,7 +157,9 @@ func (f *feed) take(e *tap.Entry) {
 }
 
 func (f *feed) advance(now int64) {
-	slices.SortStableFunc(f.stragglers, func(a, b tap.Entry) int { return cmp.Compare(a.Seen, b.Seen) })
+	slices.SortStableFunc(f.stragglers, func(a, b tap.Entry) int {
+		return cmp.Or(cmp.Compare(a.Seen, b.Seen), cmp.Compare(a.Time, b.Time), slices.CompareFunc(a.Keys, b.Keys, row.Value.Compare))
+	})
 	for ; len(f.stragglers) > 0 && f.stragglers[0].Seen <= now; f.stragglers = f.stragglers[1:] {
 		f.stream.advance(f.stragglers[0].Seen - f.lateness)
 		f.take(&f.stragglers[0])

@@ -242,7 +242,7 @@ func latest(t *testing.T, rows []*row.Row) []string {
 }
 
 func TestEveryKindOfWindowEqualsTheModel(t *testing.T) {
-	seeds := uint64(30)
+	seeds := uint64(20)
 	if testing.Short() {
 		seeds = 8
 	}

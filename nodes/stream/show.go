@@ -31,7 +31,7 @@ func showStreams(c *control.Call, _ *command.Args) (command.Result, error) {
 	if h := control.Shared[hub](c.Running); h != nil {
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		h.cycle(h.engine.Visit, true)
+		h.cycle(h.engine.Visit, false) // a scrape must not cost a pass over every group
 		for _, s := range h.streams {
 			r := summary{s.Name, s.counts.Events, s.counts.Rows, len(s.waiting.Items), s.window.Limit, s.counts.Late, s.counts.Lost, []string{}, command.Join(s.words)}
 			if s.Windowed {
@@ -39,6 +39,9 @@ func showStreams(c *control.Call, _ *command.Args) (command.Result, error) {
 			}
 			if holder, ok := s.stage.(Holder); ok {
 				r.Held = max(r.Held, holder.Held())
+			}
+			if s.feed != nil {
+				r.Events += s.feed.inTrays
 			}
 			for _, o := range s.outlets {
 				if o.failure != nil {

@@ -104,6 +104,14 @@ func TestPage(t *testing.T) {
 	b.awaitText("#panel .items", "NAT 198.18.0.1:")
 	b.photograph("flows", 0)
 
+	d.ctl("stream add talkers from packets by src dport window tumbling 1s count sum bytes top 5").succeeds()
+	b.click("#tab-streams")
+	b.awaitText("#streams .rows", lab.Client4)
+	b.photograph("streams", 0)
+	d.ctl("stream del talkers").succeeds()
+	b.awaitText("#streams", "There are no streams")
+	b.click("#tab-flows")
+
 	// What was typed comes back as text.
 	const markup = "<img/src=x/onerror=alert(1)>"
 	b.enter("#flows input", markup)

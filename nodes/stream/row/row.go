@@ -2,6 +2,7 @@
 package row
 
 import (
+	"cmp"
 	"encoding/hex"
 	"fmt"
 	"math"
@@ -65,6 +66,11 @@ type Value struct {
 	Number uint64
 	Prefix netip.Prefix
 	Text   string
+}
+
+// Compare orders values of one type.
+func (v Value) Compare(w Value) int {
+	return cmp.Or(cmp.Compare(v.Number, w.Number), v.Prefix.Compare(w.Prefix), strings.Compare(v.Text, w.Text))
 }
 
 // OfAddress makes a value of the type [Address].

@@ -92,7 +92,7 @@ func (f *file) write() error {
 		if f.pending = append(bytes.Clone(f.header), f.pending...); !info.Mode().IsRegular() {
 			f.header = nil
 		}
-	default:
+	case len(f.pending) > 0:
 		if _, err := f.out.ReadAt(last[:], size-1); err == nil && last[0] != '\n' { // a kill has cut a row short
 			f.pending = append([]byte{'\n'}, f.pending...)
 		}

@@ -156,6 +156,9 @@ func (t *Tap) Swap(empty *Tray) (full *Tray) {
 	return full
 }
 
+// Events returns how many are in the tray.
+func (t *Tap) Events() uint64 { return t.tray.events }
+
 // Pressing reports whether the tray should be swapped soon: it has single events, or is filling up.
 func (t *Tap) Pressing() bool {
 	t.flush()
