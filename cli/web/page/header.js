@@ -5,8 +5,10 @@ import { mayRead, state, update } from "./state.js";
 
 const dialog = $("#token-dialog");
 
+export const openTokenDialog = () => dialog.showModal();
+
 export const askForToken = (why) =>
-  h("p", { class: "empty" }, `${why} `, h("button", { class: "link", onclick: () => dialog.showModal() }, "Give a token"));
+  h("p", { class: "empty" }, `${why} `, h("button", { class: "link", onclick: openTokenDialog }, "Give a token"));
 
 export function start(refresh) {
   const root = document.documentElement;

@@ -21,7 +21,7 @@ async function refresh() {
     if (failure.status === 401 && used && used === token.get()) {
       header.forgetToken();
       toast("The token is no longer valid.");
-    }
+    } else if (failure.status === 401 && !state.failure) header.openTokenDialog(); // other machines see nothing without one
     return update({ failure: failure.status === 401 ? "needs a token" : failure.status ? failure.message : "no answer from the daemon" });
   }
   const before = state.reading;

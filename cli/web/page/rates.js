@@ -27,7 +27,7 @@ export function extend(history, before, now) {
     rxBits: sum([...links.values()], (l) => l.rxBits), txBits: sum([...links.values()], (l) => l.txBits),
     missed: sum([...links.values()], (l) => l.missed),
     flows: sum(now.tables.conntrack ?? [], (row) => row.entries),
-    load: (100 * sum([...nodes.values()], (n) => n.share)) / now.workers,
+    load: Math.min(100, (100 * sum([...nodes.values()], (n) => n.share)) / now.workers), // it is an estimate
   };
   return [...history.filter((m) => time - m.time <= keptMs), moment];
 }

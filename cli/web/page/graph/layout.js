@@ -2,6 +2,7 @@
 
 import { Graph, layout } from "../vendor/dagre.esm.js";
 import { settle } from "./settle.js";
+import { shelve, stack } from "./shelf.js";
 import { backward, matters, skeleton } from "./skeleton.js";
 
 export const boxHeight = 30;
@@ -22,16 +23,18 @@ function rank(boxes, arrows, back) {
   for (const fan of Map.groupBy(arrows, (a) => a.tail).values()) {
     // A wide fan goes in several rows.
     fan.toSorted((a, b) => matters(b) - matters(a)).forEach((a, i) =>
-      g.setEdge(ends(a), { weight: matters(a) ? 8 : 1, minlen: fan.length > fanRow + 3 ? 1 + Math.floor(i / fanRow) : 1 }));
+      g.setEdge(ends(a), { weight: matters(a) ? 8 : 1, minlen: 1 + Math.floor(i / fanRow) }));
   }
   layout(g);
   const bendsOf = (a) => g.edge(ends(a)).points.slice(1, -1).filter((_, i) => i % 2); // the others are between rows
   return { at: (box) => g.node(id.get(box)), bendsOf: (a) => (back.has(a) ? bendsOf(a).reverse() : bendsOf(a)) };
 }
 
-function compute(boxes, all, aspect) {
-  const back = backward(all);
-  const arrows = all.filter((a) => matters(a) || !back.has(a));
+function compute(allBoxes, allArrows, aspect) {
+  const [back, chains] = [backward(allArrows), shelve(allArrows)];
+  const shelved = new Set(chains.flatMap((chain) => chain.boxes));
+  const boxes = allBoxes.filter((box) => !shelved.has(box));
+  const arrows = allArrows.filter((a) => !shelved.has(a.head) && (matters(a) || !back.has(a)));
   const ranked = rank(boxes, arrows, back);
   const point = ({ x, y }, width) => ({ x, y, width, ties: [] });
   const places = new Map(boxes.map((box) => [box.id, point(ranked.at(box), widthOf(box) + boxGap)]));
@@ -44,15 +47,21 @@ function compute(boxes, all, aspect) {
       chain[i].ties.push({ point: p, weight });
     });
   }
-  const points = [...places.values(), ...[...bends.values()].flat()];
-  const rows = [...Map.groupBy(points.toSorted((a, b) => a.y - b.y || a.x - b.x), (p) => Math.round(p.y)).values()];
+  const inOrder = [...places.values(), ...[...bends.values()].flat()].sort((a, b) => a.y - b.y || a.x - b.x);
+  const rows = [...Map.groupBy(inOrder, (p) => Math.round(p.y)).values()];
   settle(rows);
+  const shelf = chains.length ? stack(chains, rows, (box) => widthOf(box) + boxGap) : [];
+  for (const [id, p] of shelf) (rows[p.row] ??= []).push(places.set(id, p).get(id));
+  for (const a of chains.flatMap((chain) => chain.arrows)) bends.set(a.id, []);
+  const points = rows.flat();
   const left = Math.min(...points.map((p) => p.x - p.width / 2));
   const width = Math.max(...points.map((p) => p.x + p.width / 2)) - left;
-  const pitch = Math.max(56, Math.min(84, (width * aspect) / rows.length)); // rows spread out if there is height to spare
+  const pitch = Math.max(56, Math.min(chains.length ? 56 : 84, (width * aspect) / rows.length)); // rows spread out if there is height to spare
   rows.forEach((row, i) => row.forEach((p) => Object.assign(p, { x: p.x - left, y: boxHeight / 2 + i * pitch })));
   const boxPlaces = new Map([...places].map(([id, p]) => [id, { x: p.x, y: p.y, width: p.width - boxGap }]));
-  return { width, height: boxHeight + (rows.length - 1) * pitch, boxes: boxPlaces, bends };
+  const corner = shelf[0]?.[1];
+  const caption = corner && { x: corner.x - (corner.width - boxGap) / 2, y: corner.y - boxHeight - 2 };
+  return { width, height: boxHeight + (rows.length - 1) * pitch, boxes: boxPlaces, bends, caption };
 }
 
 let cached = { width: 1, height: 1, boxes: new Map(), bends: new Map() };

@@ -44,6 +44,7 @@ export function draw() {
   const moved = places;
   places = place(current, aspect());
   if (places !== moved) resize(places);
+  set($("#shelf"), { ...places.caption, visibility: places.caption ? "visible" : "hidden" });
 
   const steps = (state.path?.nodes ?? []).map((name) => current.boxOf.get(name)).filter(Boolean);
   const walked = new Set(steps.slice(1).map((box, i) => `${steps[i].id}\n${box.id}`));

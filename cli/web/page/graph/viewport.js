@@ -13,7 +13,7 @@ function show(next, gently) {
 }
 
 function room() {
-  const left = $("#groups").offsetWidth ? margin.left : 16;
+  const left = $("#groups").offsetWidth && !size.caption ? margin.left : 16; // a shelf fits above the list of groups
   return { left, width: picture.clientWidth - left - margin.right, height: picture.clientHeight - margin.top - margin.bottom };
 }
 
