@@ -113,10 +113,12 @@ func TestPage(t *testing.T) {
 	b.click("#tab-flows")
 
 	// What was typed comes back as text.
-	const markup = "<img/src=x/onerror=alert(1)>"
+	const markup = "<img src=x onerror=alert(1)>"
+	b.enter("#find input", markup)
+	b.awaitText("#toast", markup)
 	b.enter("#flows input", markup)
-	b.awaitText("#flows .error", markup)
-	b.enter("#flows input", "port 53")
+	b.awaitText("#flows .error", "filter")
+	b.enter("#flows input", "udp and port 53")
 	b.await(first("#panel .items") + ".children.length === 4")
 
 	// A flow's path, and that of a packet that was really dropped.
@@ -176,7 +178,7 @@ func TestPage(t *testing.T) {
 	b.awaitText(".box.folded:not(.idle)", "constructor (2)")
 	d.ctl("graph remove constructor").succeeds()
 	b.press(kb.Escape + "1")
-	b.photograph("overview", 45*time.Second)
+	b.photograph("overview", 30*time.Second)
 
 	// In a large graph no node covers another.
 	more := []string{"create sub-interfaces lan 100", "policer add name p rate 1gbit", "policer input name p wan"}

@@ -46,8 +46,9 @@ function nodeRates(before, now, rate, last) {
     // Only a sample of calls is timed, so a second may have none, or one that was interrupted.
     const was = last?.get(row.node)?.cost ?? row.timed_ns / (row.timed_packets || 1);
     const cost = timed ? (was + rate(old, row, "timed_ns") / timed) / 2 : was;
+    // An edge that an edit brings back has its old count, which is not this second's.
     nodes.set(row.node, {
-      packets, cost, drops, to: each(old?.to, row.to), share: (packets * cost) / 1e9,
+      packets, cost, drops, to: each({ ...row.to, ...old?.to }, row.to), share: (packets * cost) / 1e9,
       perCall: packets / (rate(old, row, "calls") || 1), dropped: sum([...drops.values()]),
     });
   }

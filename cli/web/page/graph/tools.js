@@ -1,4 +1,4 @@
-// The controls that float over the picture.
+// The controls around the picture.
 
 import { $, h, keep, say, set } from "../dom.js";
 import { findNode, graph, state, toggleFold, update } from "../state.js";

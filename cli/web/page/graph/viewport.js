@@ -3,7 +3,7 @@
 import { $ } from "../dom.js";
 
 const [picture, world] = [$("#picture"), $("#world")];
-const margin = { left: 184, right: 16, top: 56, bottom: 16 };
+const margin = { side: 20, top: 52, bottom: 14 };
 let [view, size, fitted] = [{ x: 0, y: 0, scale: 1 }, { width: 1, height: 1 }, true];
 
 function show(next, gently) {
@@ -13,17 +13,16 @@ function show(next, gently) {
 }
 
 function room() {
-  const left = $("#groups").offsetWidth && !size.caption ? margin.left : 16; // a shelf fits above the list of groups
-  return { left, width: picture.clientWidth - left - margin.right, height: picture.clientHeight - margin.top - margin.bottom };
+  return { width: picture.clientWidth - 2 * margin.side, height: picture.clientHeight - margin.top - margin.bottom };
 }
 
 export const aspect = () => room().height / Math.max(room().width, 1);
 
 export function fit() {
-  const { left, width, height } = room();
+  const { width, height } = room();
   const scale = Math.max(0.05, Math.min(1.25, width / size.width, height / size.height));
   fitted = true;
-  show({ x: left + (width - size.width * scale) / 2, y: margin.top + (height - size.height * scale) / 2, scale }, true);
+  show({ x: margin.side + (width - size.width * scale) / 2, y: margin.top + (height - size.height * scale) / 2, scale }, true);
 }
 
 export function resize(next) {
