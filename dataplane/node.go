@@ -37,6 +37,8 @@ type Spec struct {
 	Dispatch Point
 	// Holds is how many packets the node may have waiting on a [Hold] edge, on each worker.
 	Holds int
+	// Heir, if set, names the node that is given those packets once a plan lacks this one.
+	Heir string
 	// Slow, if set, makes it a node that may block and allocate. It has a Work function in place of
 	// Process, and a queue of Holds packets on each worker.
 	Slow Overflow

@@ -25,7 +25,8 @@ type Plan struct {
 type instance struct {
 	steps   []step
 	ready   []uint64 // a bit for each step that has rows pending
-	byID    []*step  // without the inputs, which cannot be given rows
+	byName  map[string]*step
+	byID    []*step // without the inputs, which cannot be given rows
 	inputs  []*step
 	tickers []*step
 	slow    []*step
@@ -95,7 +96,7 @@ func (p *Plan) instantiate(w *Worker) error {
 			s.loops, loopEnds[slot.vertex] = steps[slot.vertex], s
 			continue
 		}
-		steps[slot.vertex] = s
+		steps[slot.vertex], in.byName[slot.Name] = s, s
 		if s.ledger = previous.ledgers[slot.Name]; s.ledger == nil {
 			s.ledger = newLedger()
 			if w.index > 0 {
@@ -145,7 +146,7 @@ func (in *instance) makeRoom(w *Worker, s, old *step) (err error) {
 func newInstance(steps int) *instance {
 	return &instance{
 		steps: make([]step, steps), ready: make([]uint64, (steps+63)/64),
-		ledgers: map[string]*ledger{}, states: map[stateKey]State{},
+		byName: map[string]*step{}, ledgers: map[string]*ledger{}, states: map[stateKey]State{},
 	}
 }
 

@@ -102,7 +102,9 @@ func (w *Worker) adopt() {
 		return
 	}
 	for s := range w.instance.nodes {
-		if heir := next.node(s.vertex.id); s.held != nil && (heir == nil || heir.held != s.held) {
+		if heir := next.node(s.vertex.id); s.held != nil && heir == nil {
+			w.passOn(s.held, next.byName[s.vertex.Heir])
+		} else if s.held != nil && heir.held != s.held {
 			w.bequeath(s.held, heir)
 		} else if s.slow != nil && (heir == nil || heir.slow != s.slow) {
 			w.leavers = leavers{w.leavers.count + 1, w.batch.Now + int64(slowPatience)}
@@ -121,16 +123,26 @@ func (w *Worker) adopt() {
 	}
 }
 
-// bequeath passes held packets to a node's successor, if it has one, as far as that has room.
+// passOn queues the packets of a node that has left the graph for another, if there is one.
+func (w *Worker) passOn(held *Queue, heir *step) {
+	held.Publish()
+	for range held.available() {
+		if entry := held.take(); heir == nil || w.batch.Spilled() == SpillSize {
+			w.dropOrphan(&entry.Packet)
+		} else {
+			entry.node = heir.vertex.id
+			*w.spill.reserve() = *entry
+		}
+	}
+}
+
+// bequeath passes held packets to a node's successor, as far as that has room.
 func (w *Worker) bequeath(held *Queue, heir *step) {
 	held.Publish()
 	for range held.available() {
-		switch entry := held.take(); {
-		case heir == nil:
-			w.dropOrphan(&entry.Packet)
-		case heir.canHold():
+		if entry := held.take(); heir.canHold() {
 			*heir.held.reserve() = *entry
-		default:
+		} else {
 			w.batch.Buffers.Free(entry.Buffer)
 			w.totals.Dropped++
 			heir.faults[queueFull].packets++

@@ -28,7 +28,7 @@ func Feature() control.Feature {
 			Change: remap,
 		}, {
 			Syntax: "shaper del <interface>",
-			Help:   "Take an interface's shaper away, with the packets in its queues.",
+			Help:   "Take an interface's shaper away. What it has queued leaves at once.",
 			Change: remove,
 		}, {
 			Syntax: "show shaper [<interface>]",

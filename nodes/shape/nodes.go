@@ -80,7 +80,7 @@ func add(g *dataplane.Graph, link *iface.Link, p *profile, budgets []*budget) {
 		edges = append(edges, dataplane.To(name+"-"+c.String()))
 		g.Add(dataplane.Spec{
 			Name: name + "-" + c.String(), Help: "Holds packets until the shaper sends them.", Incidental: true,
-			Holds: p.packets, Edges: []dataplane.Target{dataplane.Hold()},
+			Holds: p.packets, Heir: link.Leaving().End, Edges: []dataplane.Target{dataplane.Hold()},
 			New: func(s *dataplane.Setup) (dataplane.Node, error) {
 				shapers[s.Worker].queues[c].held = s.Held()
 				return dataplane.Node{Process: func(*dataplane.Batch, []dataplane.Row) {}}, nil

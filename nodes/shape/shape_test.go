@@ -118,7 +118,10 @@ func TestQueuedPacketsOutlastChanges(t *testing.T) {
 		r.want("at the new rate", len(r.Wait(7*time.Millisecond)), 5)
 		r.WantDrops(map[string]uint64{})
 		r.Send("lan", r.frames(20, 0)...)
+		queued := int(r.Engine.Totals().Held)
 		r.Run("shaper del wan\nshaper del lan")
+		r.want("sent once the shaper is gone", len(r.Feed()), max(queued, 1))
+		r.WantDrops(map[string]uint64{})
 		r.want("held", int(r.Engine.Totals().Held), 0)
 		r.want("unshaped", len(r.Send("lan", r.frames(20, 0)...)), 20)
 		if graph := r.Run("show graph"); strings.Contains(graph, "shaper") {
