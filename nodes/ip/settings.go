@@ -64,6 +64,21 @@ func Claim(tx *control.Tx, vrf vector.VRF, addr netip.Addr, count int) {
 
 // Write implements [control.Settings].
 func (s *Settings) Write(c *control.Config, w io.Writer) {
+	s.writeAllButRoutes(c, w)
+	writeRoutes(c, w, s.routes.all())
+}
+
+// Outline is like Write, but has one route with no prefix for each path in use, however many share it.
+func (s *Settings) Outline(c *control.Config, w io.Writer) {
+	s.writeAllButRoutes(c, w)
+	for _, paths := range s.routes.vias.paths {
+		for _, p := range paths {
+			fmt.Fprintln(w, "ip route add ... via", p.Describe(c, p.VRF))
+		}
+	}
+}
+
+func (s *Settings) writeAllButRoutes(c *control.Config, w io.Writer) {
 	for _, vrf := range slices.Sorted(maps.Keys(s.names)) {
 		if name := s.names[vrf]; name != "" {
 			fmt.Fprintln(w, "ip table add", vrf, "name", command.Quote(name))
@@ -79,7 +94,6 @@ func (s *Settings) Write(c *control.Config, w io.Writer) {
 	for _, a := range s.addresses {
 		a.write(c, w)
 	}
-	writeRoutes(c, w, s.routes.all())
 }
 
 // ForgetInterface implements [iface.User].

@@ -22,10 +22,11 @@ func TestWhatCouldNeverTakeEffectIsRefused(t *testing.T) {
 			"set interface nat44 in a",
 			"set interface checksums a verify",
 			"set urpf ip4 strict a",
+			"lcp create a host-if a0",
 		} {
 			for _, order := range [][2]string{{join, use}, {use, join}} {
 				r := kit.New(t, spare+order[0], kit.Options{})
-				if _, err := r.Try(order[1]); err == nil || !strings.Contains(err.Error(), "a port's frames are not routed, so `"+use) {
+				if _, err := r.Try(order[1]); err == nil || !strings.Contains(err.Error(), "a port's frames are not routed, so `"+strings.Replace(use, "10.9.0.0/24", "...", 1)) {
 					t.Errorf("%q: %v", order, err)
 				}
 			}

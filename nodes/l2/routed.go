@@ -11,6 +11,7 @@ import (
 	"weft/nodes/firewall"
 	"weft/nodes/iface"
 	"weft/nodes/ip"
+	"weft/nodes/lcp"
 	"weft/nodes/nat"
 	"weft/nodes/neighbor"
 	"weft/nodes/urpf"
@@ -21,6 +22,7 @@ func routedSettings(c *control.Config) []control.Settings {
 	return []control.Settings{
 		control.Read[*firewall.Settings](c), control.Read[*nat.Settings](c), control.Read[*ip.Settings](c),
 		control.Read[*neighbor.Settings](c), control.Read[*checksum.Settings](c), control.Read[*urpf.Settings](c),
+		control.Read[*lcp.Settings](c),
 	}
 }
 
@@ -46,7 +48,11 @@ func findRoutedUses(b *control.Build) mentions {
 // findMentions reads settings as they print, so that it misses no command that their feature gains.
 func findMentions(c *control.Config, part control.Settings) mentions {
 	var text strings.Builder
-	part.Write(c, &text)
+	if routing, ok := part.(*ip.Settings); ok {
+		routing.Outline(c, &text)
+	} else {
+		part.Write(c, &text)
+	}
 	found, unseen := mentions{}, map[string]bool{}
 	for _, i := range iface.All(c) {
 		unseen[i.Name] = true
