@@ -8,6 +8,7 @@ import (
 	"weft/nodes/iface"
 	"weft/nodes/ip"
 	"weft/nodes/track"
+	"weft/nodes/vlan"
 	"weft/vector"
 )
 
@@ -17,6 +18,7 @@ import (
 type sorter struct {
 	router *ip.Router
 	demand *track.Demand
+	takers vlan.Takers
 	// What a bridge does with a frame depends on all before it, and a tag hides what sorting looks at.
 	unsortable bool
 }
@@ -32,7 +34,7 @@ const (
 
 func newSorter(running *control.Running) sorter {
 	demand := control.Shared[track.Demand](running)
-	return sorter{ip.Running(running), demand, slices.ContainsFunc(iface.Running(running).All, func(l *iface.Link) bool {
+	return sorter{ip.Running(running), demand, vlan.NewTakers(iface.Running(running)), slices.ContainsFunc(iface.Running(running).All, func(l *iface.Link) bool {
 		return l.Switch != 0 || l.Lower != nil && demand.Whole
 	})}
 }
@@ -43,7 +45,7 @@ func (s *sorter) sort(from *input) (in vector.Interface, _ group) {
 	}
 	etherType, packet := from.next.Network()
 	if in == iface.Nowhere {
-		in = s.towards(sender(etherType, packet))
+		in = s.arrival(etherType, packet)
 	}
 	switch {
 	case s.unsortable, s.demand.Proxied && isSYN(etherType, packet):
@@ -79,9 +81,20 @@ func isSYN(etherType uint16, packet []byte) bool {
 	return proto == vector.ProtoTCP && at+vector.TCPLen <= len(packet) && (*vector.TCP)(packet[at:]).Flags()&vector.SYN != 0
 }
 
-func (s *sorter) towards(src netip.Addr) vector.Interface {
+// arrival returns the interface that leads to a frame's sender. For a tagged frame that is a trunk with its VLAN.
+func (s *sorter) arrival(etherType uint16, packet []byte) vector.Interface {
+	subs, etherType, packet := s.takers.Of(etherType, packet)
+	src := sender(etherType, packet)
+	if len(subs) == 0 {
+		return s.towards(0, src)
+	}
+	leads := slices.IndexFunc(subs, func(sub *iface.Link) bool { return s.towards(s.router.VRF(sub.ID), src) == sub.ID })
+	return subs[max(leads, 0)].Lower.ID
+}
+
+func (s *sorter) towards(vrf vector.VRF, src netip.Addr) vector.Interface {
 	if src.IsValid() {
-		if hop := s.router.Route(0, src); hop.Kind >= ip.Attached {
+		if hop := s.router.Route(vrf, src); hop.Kind >= ip.Attached {
 			return hop.Interface
 		}
 	}
