@@ -86,7 +86,7 @@ func (d *daemon) run(features []control.Feature, config []string, log *slog.Logg
 	if err != nil {
 		return err
 	}
-	options := dataplane.Options{Pool: o.pool, Workers: len(cpus), Log: log}
+	options := dataplane.Options{Pool: o.pool, Workers: len(cpus), PathSeed: pathSeed(d.socket), Log: log}
 	_, _ = rand.Read(options.Seed[:]) // it cannot fail
 	system, err := control.NewSystem(o.features(features), options)
 	if err != nil {

@@ -22,7 +22,9 @@ type Options struct {
 	Workers    int      // 1 if zero
 	VectorSize int      // the most rows in a vector; [vector.Size] if zero
 	Seed       [32]byte // keys every hash
-	Log        *slog.Logger
+	// PathSeed takes its place in choosing among paths, which a restart must not change.
+	PathSeed [32]byte
+	Log      *slog.Logger
 	// Dry keeps nodes from the world outside: inputs bring nothing, and slow nodes pass all by edge 0.
 	Dry bool
 }

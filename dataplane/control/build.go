@@ -36,6 +36,7 @@ type Build struct {
 	Graph    *dataplane.Graph
 	Engine   *dataplane.Engine
 	Seed     [32]byte
+	PathSeed [32]byte
 	Log      *slog.Logger
 	StateDir string // empty if there is none
 	// Closing marks the last build, of the empty configuration, as the system ends.

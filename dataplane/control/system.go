@@ -182,7 +182,7 @@ func (s *System) build(config *Config, finish func(*Build) error) error {
 	b := &Build{
 		Running:  &Running{Config: config, products: map[reflect.Type]product{}},
 		Previous: s.Running(), Graph: &dataplane.Graph{}, Engine: s.Engine,
-		Seed: s.options.Seed, Log: s.options.Log, Refresh: s.refresh, StateDir: s.StateDir, Closing: s.closing,
+		Seed: s.options.Seed, PathSeed: s.options.PathSeed, Log: s.options.Log, Refresh: s.refresh, StateDir: s.StateDir, Closing: s.closing,
 	}
 	defer func() {
 		for _, undo := range slices.Backward(b.undo) {

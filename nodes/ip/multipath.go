@@ -1,9 +1,11 @@
 package ip
 
 import (
+	"hash/fnv"
 	"math"
 	"net/netip"
 
+	"weft/nodes/iface"
 	"weft/vector"
 )
 
@@ -55,6 +57,7 @@ func (w Way) Pick(hash uint32) (hop uint32, out vector.Interface) {
 // move, and when it returns it gets the same ones back.
 type dealer struct {
 	hasher         vector.Hasher
+	links          *iface.Links
 	draws, earlier map[string]*buckets // by the paths, in this build and the last
 }
 
@@ -80,8 +83,7 @@ func (d *dealer) draw(paths []Path) *buckets {
 	winners := new(buckets)
 	var earliest [len(winners)]float64
 	for i, p := range paths {
-		gateway := p.Gateway.As16()
-		identity := d.hasher.Pair(d.hasher.Address(&gateway), uint64(p.Interface)<<16|uint64(p.VRF))
+		identity := d.identify(p)
 		for bucket := range winners {
 			uniform := (float64(d.hasher.Pair(identity, uint64(bucket))>>12) + 0.5) / (1 << 52)
 			if time := -math.Log(uniform) / float64(p.Weight); i == 0 || time < earliest[bucket] {
@@ -90,6 +92,15 @@ func (d *dealer) draw(paths []Path) *buckets {
 		}
 	}
 	return winners
+}
+
+// identify goes by the name of a path's interface, since its number may be another after a restart.
+func (d *dealer) identify(p Path) uint64 {
+	gateway, name := p.Gateway.As16(), fnv.New64a()
+	if p.Interface != vector.Local {
+		_, _ = name.Write([]byte((*d.links.ByID.At(p.Interface)).Name)) // a hash does not fail
+	}
+	return d.hasher.Pair(d.hasher.Address(&gateway), name.Sum64()^uint64(p.VRF))
 }
 
 // flatten makes one choice of two: that of a path, and then that among the ways to its gateway.

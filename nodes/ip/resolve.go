@@ -75,7 +75,7 @@ func (r *Router) makeHops(previous *Router, hasher vector.Hasher) {
 			}
 		}
 	}
-	s := &resolver{Router: r, dealer: dealer{hasher: hasher, draws: r.draws}, visited: make([]int, count)}
+	s := &resolver{Router: r, dealer: dealer{hasher: hasher, links: r.Links, draws: r.draws}, visited: make([]int, count)}
 	s.watched, s.watchedBefore = map[Hop]*Watch{}, map[Hop]*Watch{}
 	if previous != nil {
 		s.earlier = previous.draws

@@ -36,7 +36,7 @@ func Running(r *control.Running) *Router { return control.Shared[Router](r) }
 
 func newRouter(b *control.Build) *Router {
 	r := &Router{
-		Links: iface.Running(b.Running), Flows: NewFlowHasher(b.Seed, "paths"),
+		Links: iface.Running(b.Running), Flows: NewFlowHasher(b.PathSeed, "paths"),
 		settings: control.Read[*Settings](b.Config), learned: control.Shared[Learned](b.Running).orEmpty(),
 	}
 	previous := Running(b.Previous)
@@ -69,7 +69,7 @@ func newRouter(b *control.Build) *Router {
 		previous = live.copyHealth()
 		r.compileTables(nil, all)
 	}
-	makeHops := func() { r.makeHops(previous, vector.NewHasher(b.Seed, "buckets")) }
+	makeHops := func() { r.makeHops(previous, vector.NewHasher(b.PathSeed, "buckets")) }
 	makeHops()
 	control.Share(b, r) // now, since tunnels follow its routes
 	iface.Settle(b, makeHops)
