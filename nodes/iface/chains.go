@@ -22,6 +22,7 @@ const (
 	RankVLAN
 	RankPoliceSubinterface
 	RankFinishFrames
+	RankPair
 )
 
 // The order of features in [Interface.Leaving].

@@ -28,7 +28,7 @@ const (
 func arrivingSpec(p *pairing, running *control.Running, judged bool) dataplane.Spec {
 	received := dataplane.Along(ip.V4.Received(), ip.RankDestinationNAT)
 	edges := []dataplane.Target{
-		ordinary: dataplane.Along(iface.Arriving(), rankArriving), toLinux: dataplane.To(outputNode), toRouting: received, toJudge: received,
+		ordinary: dataplane.Along(iface.Arriving(), iface.RankPair), toLinux: dataplane.To(outputNode), toRouting: received, toJudge: received,
 	}
 	if !judged {
 		edges[toJudge] = edges[toLinux]

@@ -25,7 +25,7 @@ func Feature() control.Feature {
 			Change: createPair,
 		}, {
 			Syntax: "lcp delete <interface>",
-			Help:   "End a pairing, delete the tap, and forget what was learned from it.",
+			Help:   "End a pairing, and forget what was learned from it. The tap is deleted once Linux has no address on it.",
 			Change: deletePair,
 		}, {
 			Syntax: "show lcp",
@@ -47,8 +47,6 @@ func Feature() control.Feature {
 // Nodes returns the part that moves packets. It must be listed after the features that ask for tracking.
 func Nodes() control.Feature { return control.Feature{Name: "Packets of Linux", Build: addNodes} }
 
-const rankArriving = iface.RankPoliceSubinterface + 100
-
 func addNodes(b *control.Build) error {
 	p := control.Shared[pairing](b.Running)
 	if p == nil {
@@ -60,10 +58,10 @@ func addNodes(b *control.Build) error {
 		b.Graph.Add(spec)
 		b.Graph.Join(chain, rank, spec.Name)
 	}
-	join(iface.Arriving(), rankArriving, arrivingSpec(p, b.Running, judged))
+	join(iface.Arriving(), iface.RankPair, arrivingSpec(p, b.Running, judged))
 	b.Graph.Add(outputSpec(p))
 	b.Graph.Add(inputSpec(p))
-	b.Graph.Add(fromHostSpec(p, ip.Running(b.Running), judged))
+	b.Graph.Add(fromHostSpec(p, ip.Running(b.Running), judged, demand.Boundary))
 	for _, v := range ip.Versions() {
 		if join(v.Delivered(), ip.RankPunt, puntSpec(v, p, b.Running)); judged {
 			join(v.Received(), ip.RankPunt, unroutedSpec(v))

@@ -6,6 +6,7 @@ import (
 	"weft/dataplane"
 	"weft/nodes/iface"
 	"weft/nodes/ip"
+	"weft/nodes/track"
 	"weft/vector"
 )
 
@@ -48,20 +49,25 @@ const (
 	tagged
 	malformed
 	unrouted
+	insideAddress
 )
 
 // A packet can overtake the news of its source address, so it waits for that a little.
 const grace, maxEarly = int64(500 * time.Millisecond), 256
 
-func fromHostSpec(p *pairing, router *ip.Router, judged bool) dataplane.Spec {
-	out := dataplane.To(iface.AnyOutput)
+func fromHostSpec(p *pairing, router *ip.Router, judged bool, boundary *track.Boundary) dataplane.Spec {
+	out, inside := dataplane.To(iface.AnyOutput), ip.Region{}
+	if boundary != nil {
+		inside = boundary.Region(router)
+	}
 	edges := []dataplane.Target{
 		asItIs: out, tracked: out, tracked + 1: out,
-		early:     dataplane.Hold(),
-		foreign:   dataplane.Drop("Linux may not forward: the source is not its own"),
-		tagged:    dataplane.Drop("tagged by Linux; pair a sub-interface instead"),
-		malformed: dataplane.Drop("malformed packet"),
-		unrouted:  dataplane.Drop("interface is down, or does not route"),
+		early:         dataplane.Hold(),
+		foreign:       dataplane.Drop("Linux may not forward: the source is not its own"),
+		tagged:        dataplane.Drop("tagged by Linux; pair a sub-interface instead"),
+		malformed:     dataplane.Drop("malformed packet"),
+		unrouted:      dataplane.Drop("interface is down, or does not route"),
+		insideAddress: dataplane.Drop("would take an inside address out"),
 	}
 	if judged {
 		copy(edges[tracked:], ip.Onward(ip.RankDestinationNAT))
@@ -71,7 +77,7 @@ func fromHostSpec(p *pairing, router *ip.Router, judged bool) dataplane.Spec {
 		Help:  "Lets out what Linux sends in its own name, with its Ethernet header, and has it tracked so that replies pass.",
 		Edges: edges, Holds: maxEarly,
 		New: func(*dataplane.Setup) (dataplane.Node, error) {
-			n := &fromHost{pairing: p, router: router, judged: judged, releaseAt: 1} // an earlier plan may have held some
+			n := &fromHost{pairing: p, router: router, judged: judged, boundary: boundary, inside: inside, releaseAt: 1} // an earlier plan may have held some
 			return dataplane.Node{Process: n.process, Tick: n.tick}, nil
 		},
 	}
@@ -81,6 +87,8 @@ type fromHost struct {
 	*pairing
 	router    *ip.Router
 	judged    bool
+	boundary  *track.Boundary // nil without a NAT
+	inside    ip.Region
 	releaseAt int64 // 0 if nothing is held
 }
 
@@ -132,6 +140,8 @@ func (n *fromHost) sort(b *dataplane.Batch, r dataplane.Row) dataplane.Edge {
 		return early
 	case !own:
 		return foreign
+	case n.boundary != nil && *n.boundary.At(b.In[r]) == track.Outside && src.Is4() && n.inside.Has(n.router.VRF(b.In[r]), vector.Number4(src)):
+		return insideAddress // multicasts and later fragments do not pass the NAT
 	case !n.judged || h.Dst().Group() || !ip.Unicast(src) || !ip.Unicast(dst) || pieces&vector.NoTransport != 0:
 		return asItIs
 	}

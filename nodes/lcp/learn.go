@@ -29,9 +29,12 @@ func learn(b *control.Build) error {
 		return err
 	}
 	host := &nat.Host{Paired: map[vector.Interface]bool{}}
-	for id, pair := range p.pairs {
+	for id := range p.pairs {
 		host.Paired[id] = true
-		pair.link.Guard()
+	}
+	// Linux would answer at a tap's addresses on any device that it got back, with no firewall before it.
+	for _, link := range iface.Running(b.Running).All {
+		link.Guard()
 	}
 	var edit *ip.Learning
 	if p.mirror == nil {
@@ -39,7 +42,7 @@ func learn(b *control.Build) error {
 	} else {
 		host.Listeners = nat.KernelListeners
 		b.OnAbort(p.mirror.Look(func(state *kernel.State, changes kernel.Changes) {
-			p.reach = newReach(b.Config, p, state)
+			p.reach = newReach(b, p, state)
 			p.copyFrom(state)
 			edit = p.learnRoutes(state, changes, previous, control.Shared[ip.Learned](b.Previous))
 		}))

@@ -16,7 +16,7 @@ import (
 
 // reach is what Linux's devices and tables mean to us.
 type reach struct {
-	// ways has the taps, the macvlans on them, and with a zero value the devices under our interfaces.
+	// ways has the taps, the macvlans on them, and with a zero value our other devices.
 	ways   map[int]way
 	usable map[vector.Interface]bool
 	vrfs   map[uint32]vector.VRF // by Linux's table
@@ -27,8 +27,8 @@ type way struct {
 	vrf vector.VRF
 }
 
-func newReach(c *control.Config, p *pairing, state *kernel.State) reach {
-	r := reach{map[int]way{}, map[vector.Interface]bool{}, map[uint32]vector.VRF{}}
+func newReach(b *control.Build, p *pairing, state *kernel.State) reach {
+	c, r := b.Config, reach{map[int]way{}, map[vector.Interface]bool{}, map[uint32]vector.VRF{}}
 	for _, vrf := range ip.VRFs(c) {
 		r.vrfs[uint32(vrf)] = vrf
 	}
@@ -42,7 +42,7 @@ func newReach(c *control.Config, p *pairing, state *kernel.State) reach {
 	for index, device := range state.Links {
 		if lower := r.ways[device.MacvlanOn]; lower.id != vector.Local {
 			r.ways[index] = lower
-		} else if iface.Claimant(c, tap.Claim(device.Name)) != "" {
+		} else if _, paired := r.ways[index]; !paired && (iface.Claimant(c, tap.Claim(device.Name)) != "" || tap.WasOpen(b, device.Name)) {
 			r.ways[index] = way{}
 		}
 	}

@@ -28,6 +28,9 @@ type Device struct {
 	Fresh bool
 
 	ours, lasting bool
+	// An idle tap is one that nothing uses. undo has the settings that were changed to make it so.
+	idle bool
+	undo map[string][]byte
 }
 
 // CheckName says why Linux would not give a device this name.

@@ -256,7 +256,7 @@ func TestLinksAndNeighborsFollowLinux(t *testing.T) {
 
 	n.ipBatch(n.Router, "link delete wan0")
 	n.awaitOutput(n.Router, "ip link show wan0", "LOWER_UP")
-	d.ctl("lcp delete wan").succeeds()
+	d.ctl("lcp delete wan").succeeds() // it has no address now
 	n.awaitOutput(n.Router, "ip link", "!wan0")
 	d.await("show interface address", "!198.18.0.1")
 	d.ctl("lcp create wan host-if lan0").fails("already paired with interface lan")
