@@ -234,3 +234,30 @@ func TestTimedSetsRefuseMistakes(t *testing.T) {
 		}
 	}
 }
+
+func TestTimedMembersCostAWorkerNoAllocation(t *testing.T) {
+	var members *sets.Members
+	var running *control.Running
+	spy := control.Feature{Name: "spy", Build: func(b *control.Build) error {
+		b.Graph.Add(dataplane.Spec{Name: "spy", Edges: []dataplane.Target{dataplane.Consume()}, New: func(s *dataplane.Setup) (_ dataplane.Node, err error) {
+			running = b.Running
+			members, err = sets.Attach(s, running)
+			return dataplane.Node{Process: func(*dataplane.Batch, []dataplane.Row) {}}, err
+		}})
+		return nil
+	}}
+	now := kit.New(t, blocking, kit.Options{Features: []control.Feature{spy}}).Now().UnixNano()
+	for i := range 50_000 {
+		_ = sets.TimedSet(running, "bad").Add(netip.PrefixFrom(netip.AddrFrom4([4]byte{100, 64, byte(i >> 8), byte(i)}), 32), now+1+int64(i))
+	}
+	set, address, hits := members.With(running, "bad"), []byte{100, 64, 0, 200}, 0
+	allocations := testing.AllocsPerRun(100, func() {
+		members.Advance(now)
+		if now += 10; set.HasAddress(address) {
+			hits++
+		}
+	})
+	if allocations > 0 || hits != 21 {
+		t.Errorf("a round takes %v allocations, and %d found the member", allocations, hits)
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"weft/cli/command"
 	"weft/dataplane/control"
@@ -48,11 +49,13 @@ func keyOf(from stream.Info, name string) (field int, err error) {
 			addresses = append(addresses, i)
 		}
 	}
+	// Those of a pattern are its keys, and then the likes of a.dst.
+	keys := slices.DeleteFunc(slices.Clone(addresses), func(i int) bool { return !from.Windowed && strings.Contains(from.Schema[i].Name, ".") })
 	switch {
 	case len(addresses) == 0:
 		return 0, errors.New("a set takes addresses, and these rows have none; group them by one, as in: by src")
-	case name == "" && len(addresses) == 1:
-		return addresses[0], nil
+	case name == "" && len(keys) == 1:
+		return keys[0], nil
 	case name == "":
 		return 0, fmt.Errorf("these rows have several addresses; say which goes into the set, as in: key %s", from.Schema[addresses[0]].Name)
 	}

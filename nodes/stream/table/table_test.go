@@ -17,18 +17,18 @@ import (
 	"weft/test/packets"
 )
 
-func write(t *testing.T, path, text string) {
-	t.Helper()
+func write(tb testing.TB, path, text string) {
+	tb.Helper()
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 }
 
 // declare writes a file, and returns the command that makes a table of it.
-func declare(t *testing.T, text string) (line, path string) {
-	t.Helper()
-	path = filepath.Join(t.TempDir(), "customers.csv")
-	write(t, path, text)
+func declare(tb testing.TB, text string) (line, path string) {
+	tb.Helper()
+	path = filepath.Join(tb.TempDir(), "customers.csv")
+	write(tb, path, text)
 	return "stream table add c " + path + " key prefix columns \"Customer Name\"\n", path
 }
 
