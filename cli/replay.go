@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -25,6 +26,7 @@ type replay struct {
 	ins, outs, after    []string
 	workers, vectorSize int
 	trace               string
+	ipfix               string
 	against             string
 	stateDir, learned   string
 	asJSON, verify      bool
@@ -52,6 +54,7 @@ func replayCommand(features Features) *cobra.Command {
 	f.StringArrayVar(&r.outs, "out", nil, "write what an interface sends, as `IFACE=FILE`: pcapng if so named, else pcap")
 	f.StringArrayVarP(&r.after, "exec", "e", nil, "run a `command` after the last packet, in place of the summary")
 	f.StringVar(&r.against, "against", "", "list the flows that would fare differently under this `configuration`, and fail if there are any")
+	f.StringVar(&r.ipfix, "ipfix", "", "write flow records and NAT events to this IPFIX `file`")
 	f.IntVar(&r.workers, "workers", 1, "number of workers")
 	f.IntVar(&r.vectorSize, "vector-size", vector.Size, "most packets in a vector")
 	f.StringVar(&r.trace, "trace", "", "trace the first `N` packets, for -e 'show trace'; it takes all that follows 'trace add'")
@@ -59,7 +62,7 @@ func replayCommand(features Features) *cobra.Command {
 	f.StringVar(&r.learned, "learned", "", "for paired interfaces, a `file` that holds the daemon's 'show config learned'")
 	f.BoolVar(&r.CheckMACs, "check-macs", false, "drop frames that are not for their interface's MAC")
 	f.BoolVar(&r.verify, "verify-checksums", false, "drop packets whose TCP, UDP or ICMP checksum is wrong")
-	f.BoolVar(&r.Offline.Overwrite, "overwrite", false, "let streams replace files that exist")
+	f.BoolVar(&r.Offline.Overwrite, "overwrite", false, "let streams and IPFIX replace files that exist")
 	f.BoolVar(&r.Offline.Connect, "connect", false, "let exports reach the collectors and brokers that the configuration names")
 	addJSONFlag(c, &r.asJSON)
 	return c
@@ -163,6 +166,15 @@ func (r *replay) configure(ctx context.Context, system *control.System, config s
 		return err
 	}
 	var extra strings.Builder
+	if r.ipfix != "" {
+		path, err := filepath.Abs(r.ipfix)
+		if _, missing := os.Lstat(path); missing == nil && !r.Offline.Overwrite {
+			return fmt.Errorf("%s exists; give --overwrite, or move it away", r.ipfix)
+		} else if err != nil {
+			return err
+		}
+		fmt.Fprintln(&extra, "ipfix add replay file", command.Quote(path))
+	}
 	for _, i := range iface.All(system.Running().Config) {
 		if r.verify {
 			fmt.Fprintln(&extra, "set interface checksums", i.Name, "verify")

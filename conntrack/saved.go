@@ -46,6 +46,9 @@ func (k Key) query() bool {
 	return k.six() && k.proto() == vector.ProtoICMP6 || !k.six() && k.proto() == vector.ProtoICMP
 }
 
+// FromAnswer reports whether the first packet of the flow answered an ICMP query.
+func (f *Flow) FromAnswer() bool { return f.key.query() && (f.key.lo&kindAsker != 0) != f.has(flipped) }
+
 // Watches is told of each flow that starts, changes its state or goes, and not of other packets.
 func (t *Table) Watches() *record.Watches { return &t.watches }
 
@@ -65,7 +68,7 @@ func (t *Table) AppendSaved(b []byte, id ID) (_ []byte, ok bool) {
 	x.setIf(savedProxied, f.has(proxied))
 	x.setIf(savedLasting, f.has(lasting))
 	x.setIf(savedRetired, f.has(retired))
-	x.setIf(savedFromAnswer, f.key.query() && (f.key.lo&kindAsker != 0) != f.has(flipped))
+	x.setIf(savedFromAnswer, f.FromAnswer())
 	x.setIf(savedVRFs, r.VRFs != [2]vector.VRF{})
 	x.setIf(savedHost, binding.Owner >= HostOwner)
 	b = append(be.AppendUint16(be.AppendUint16(b, uint16(x)), uint16(f.key.zone())), r.Proto, uint8(r.State))

@@ -19,6 +19,7 @@ import (
 	"weft/nodes/iface"
 	"weft/nodes/inspect"
 	"weft/nodes/ip"
+	"weft/nodes/ipfix"
 	"weft/nodes/kafka"
 	"weft/nodes/l2"
 	"weft/nodes/lcp"
@@ -80,6 +81,7 @@ func Features() []control.Feature {
 		sets.Feature(),
 		firewall.Feature(),
 		monitor.Feature(),
+		ipfix.Feature(),
 		sources.Feature(),
 		sinks.Feature(),
 		block.Feature(),

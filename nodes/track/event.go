@@ -40,6 +40,7 @@ const (
 	// no Record. It comes each millisecond, or at least ten times a second from an idle daemon, if any
 	// flows are tracked. Expired flows are found by a sweep of 256 entries a millisecond, so it trails
 	// Now by at most 2 ms and 1 s for each 128,000 entries that the worker's tables have ever held.
+	// One more, with an Ending, follows the flows of a table that a change has done away with.
 	Watermark
 
 	// NATEvents is all the kinds that a NAT reports.
@@ -83,12 +84,13 @@ func (v Verdict) String() string {
 type Event struct {
 	// Record has inside addresses. For an attempt it has the one packet, and no State.
 	conntrack.Record
-	Kind     Kind
-	Verdict  Verdict
-	Ending   conntrack.Ending
-	Inbound  bool // the inside end of a translated flow is its destination
-	LastPort uint16
-	Limit    uint32 // that was met, in OverQuota and SessionLimit
+	Kind       Kind
+	Verdict    Verdict
+	Ending     conntrack.Ending
+	Inbound    bool // the inside end of a translated flow is its destination
+	FromAnswer bool // the first packet of an ICMP flow was a reply
+	LastPort   uint16
+	Limit      uint32 // that was met, in OverQuota and SessionLimit
 	// Back is the path of the replies.
 	Back conntrack.Path
 	// Time is the event's own, and Now the worker's clock, in nanoseconds since 1970.

@@ -79,7 +79,7 @@ func (t *Tracker) about(id conntrack.ID) *Event {
 	if e.Back = t.Table.Flow(id).Paths[conntrack.Reply]; e.Back.In == NoInterface {
 		e.Back = e.Path.Mirror()
 	}
-	if e.Outside != 0 {
+	if e.FromAnswer = t.Table.Flow(id).FromAnswer(); e.Outside != 0 {
 		binding, _ := t.Table.Binding(id)
 		e.Inbound = binding.Inbound
 	}
@@ -123,9 +123,9 @@ func (t *Tracker) sliceDue(id conntrack.ID, idle bool) {
 }
 
 // watermark reports the oldest horizon of the worker's tables.
-func (p *Reporter) watermark(now int64) {
+func (p *Reporter) watermark(now int64, why conntrack.Ending) {
 	e := p.Blank()
-	e.Time = now
+	e.Time, e.Ending = now, why
 	for _, t := range p.trackers {
 		e.Time = min(e.Time, t.horizon)
 	}

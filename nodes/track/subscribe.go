@@ -123,6 +123,7 @@ func reportDropped(b *control.Build, demand *Demand) {
 					t.listen(demand.reporters[t.worker])
 					return t.Table.ReportAll(cursor, entriesPerVisit, conntrack.Revoked)
 				}, always)
+				b.Engine.Visit(t.worker, func(w *dataplane.Worker) { t.watermark(w.Now(), conntrack.Revoked) })
 			}
 		}
 		for _, s := range stores {

@@ -33,7 +33,7 @@ func (t *Tracker) tick(b *dataplane.Batch) {
 		t.horizon, t.lapped = t.lapStart, 0
 	}
 	if t.Wants(Watermark) {
-		t.watermark(b.Now)
+		t.watermark(b.Now, 0)
 	}
 	if t.unswept = max(t.unswept-sweepEntries, 0); t.unswept > 0 {
 		b.StayAwake()
