@@ -131,7 +131,7 @@ func (c *change) commit() {
 	for _, commit := range c.commits {
 		commit()
 	}
-	h.streams = c.streams
+	h.streams, h.activity = c.streams, 0
 }
 
 // clockSpec is a node that gets no packets. Where workers are stepped by hand, it does the hub's work.

@@ -160,7 +160,7 @@ func (f *feed) advance(now int64) {
 	slices.SortStableFunc(f.stragglers, func(a, b tap.Entry) int {
 		return cmp.Or(cmp.Compare(a.Seen, b.Seen), cmp.Compare(a.Time, b.Time), slices.CompareFunc(a.Keys, b.Keys, row.Value.Compare))
 	})
-	for ; len(f.stragglers) > 0 && f.stragglers[0].Seen <= now; f.stragglers = f.stragglers[1:] {
+	for ; len(f.stragglers) > 0 && f.stragglers[0].Seen < now; f.stragglers = f.stragglers[1:] {
 		f.stream.advance(f.stragglers[0].Seen - f.lateness)
 		f.take(&f.stragglers[0])
 	}

@@ -35,7 +35,7 @@ func lasting() control.Lasting {
 		},
 		Import: func(r *control.Running, _ *dataplane.Engine, _ [32]byte) control.Importer {
 			if h := control.Shared[hub](r); h != nil {
-				return &importer{hub: h}
+				return &importer{hub: h, handedOver: control.Shared[control.Succession](r) != nil}
 			}
 			return nil
 		},
@@ -116,8 +116,9 @@ type arrival struct {
 // importer implements [control.Importer]. It keeps the latest whole snapshot, and leaves reading that
 // to the hub, since packets are waiting.
 type importer struct {
-	hub     *hub
-	partial *arrival
+	hub        *hub
+	partial    *arrival
+	handedOver bool // so the last snapshot has every event
 }
 
 func (m *importer) Add(r *control.SavedRecord) (uint64, bool) {
@@ -126,7 +127,7 @@ func (m *importer) Add(r *control.SavedRecord) (uint64, bool) {
 	if !fields.Sound() || piece >= pieces || pieces > maxPieces {
 		return 0, false
 	} else if m.partial == nil || m.partial.number != number || len(m.partial.pieces) != pieces {
-		m.partial = &arrival{number, make([][]byte, pieces), pieces, r.Stale, r.Now}
+		m.partial = &arrival{number, make([][]byte, pieces), pieces, r.Stale && !m.handedOver, r.Now}
 	}
 	if a := m.partial; a.pieces[piece] == nil && fields.More() {
 		if a.pieces[piece], a.missing = slices.Clone(fields.Rest()), a.missing-1; a.missing == 0 {

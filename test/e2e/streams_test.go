@@ -117,7 +117,7 @@ func TestReplayingACaptureGivesTheLiveRows(t *testing.T) {
 		replayed := weft(t, "replay", file(t, "weft.conf", lab.Routing+streams), "--in", "lan="+file(t, "in.pcapng", capture), "--json", "-e", "show stream "+name).succeeds()
 		wantText(t, replayed, lab.Client4, lab.Client6)
 		eventually(t, func() error {
-			if live := d.ctl("--json", "show stream", name).succeeds(); live != replayed {
+			if live := d.ctl("--json", "show stream "+name).succeeds(); live != replayed {
 				return fmt.Errorf("live:\n%s\nreplayed:\n%s", live, replayed)
 			}
 			return nil

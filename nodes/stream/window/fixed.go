@@ -90,8 +90,10 @@ func (f *fixed) Advance(watermark int64) {
 	if watermark <= f.watermark {
 		return
 	}
-	revise := f.revisedBy(watermark)
+	due := f.revisionsDue()
+	revise := watermark >= due
 	if revise && len(f.revisions) > 0 {
+		f.Advance(due - 1)
 		f.revise(watermark)
 	}
 	for end := f.next(f.watermark); end <= watermark; end = f.next(end) {

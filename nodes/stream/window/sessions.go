@@ -69,7 +69,8 @@ func (s *sessions) Advance(watermark int64) {
 	if watermark <= s.watermark {
 		return
 	}
-	if s.revisedBy(watermark) {
+	if due := s.revisionsDue(); watermark >= due && len(s.changed) > 0 {
+		s.Advance(due - 1)
 		for _, x := range s.changed {
 			x.revision, x.stale = x.revision+1, false
 			s.show(x, s.emit)

@@ -139,8 +139,9 @@ func (c *common) row(start, end int64, key string, t totals) *row.Row {
 	return r
 }
 
-// revisedBy reports whether revisions are due. They come once a second, so that a burst of late events makes few.
-func (c *common) revisedBy(watermark int64) bool {
+// revisionsDue returns the watermark at which revisions are next made. They come on whole seconds, so
+// that a burst of late events makes few, and how the watermark moves makes no difference.
+func (c *common) revisionsDue() int64 {
 	const second = 1e9
-	return watermark/second != c.watermark/second
+	return (c.watermark/second + 1) * second
 }
