@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"weft/test/lab"
 )
 
 func TestKafkaConfigFeedRebuildsEachRevision(t *testing.T) {
@@ -59,4 +61,28 @@ func TestKafkaConfigFeedRebuildsEachRevision(t *testing.T) {
 		t.Errorf("the feed gives other configurations: %q", about)
 	}
 	wantText(t, strings.Join(about, "\n"), "edge/config 1 true false", "4 false false ip route del 11.3.7.0/24", "5 false true config rollback 1")
+}
+
+func TestKafkaFeedsOfFlowsAndBlocks(t *testing.T) {
+	t.Parallel()
+	b := newBroker(t)
+	d := start(t, offline("in "+datagrams(t, 3), "")+b.config("")+`set interface nat44 in lan out wan
+nat44 add address 198.19.0.1
+set nat44 port-block size 512
+stream add opened from flows to kafka rows
+stream add closed from flow-ends to kafka rows
+stream add blocks from nat where event = block-allocated,block-released to kafka rows
+`, "--state-dir", openDir(t))
+	d.awaitLink("lan", "up", "read to the end")
+	b.consume("rows", 2)
+	d.ctl("clear flows").succeeds()
+	var got strings.Builder
+	for _, r := range b.consume("rows", 3) {
+		row := decode[struct {
+			Src, Event, Outside string
+			Packets             int
+		}](t, string(r.Value))
+		fmt.Fprintln(&got, string(r.Key), row)
+	}
+	wantText(t, got.String(), "edge/opened {"+lab.Client4, "edge/closed {"+lab.Client4+"   3}", "edge/blocks {"+lab.Client4+" block-allocated 198.19.0.1")
 }

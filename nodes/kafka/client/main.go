@@ -100,7 +100,7 @@ func (s *sender) probe() {
 		if errors.Is(err, context.DeadlineExceeded) {
 			err = fmt.Errorf("no broker has answered in %v", probePatience)
 		} else if errors.Is(err, io.EOF) {
-			err = fmt.Errorf("the broker hung up, as it may if it wants TLS, SASL or another password: %w", err)
+			err = fmt.Errorf("the broker hung up, as it may if it is stopping, or wants TLS, SASL or another password: %w", err)
 		}
 		s.report(Report{}, err)
 	}
