@@ -159,13 +159,14 @@ func (o output) Emit(r *row.Row) {
 	if o.counts.Events++; o.byClock {
 		at = o.hub.now
 	}
-	if !o.Windowed {
+	switch {
+	case !o.Windowed:
 		o.hold(&row.Row{Time: at, Values: r.Values, Revision: r.Revision, Incomplete: r.Incomplete})
 		return
-	} else if r.Revision > 0 { // the row that it replaces has been counted, and cannot be taken back
+	case r.Revision > 0: // the row that it replaces has been counted, and cannot be taken back
 		o.Late()
 		return
-	} else if r.Incomplete {
+	case r.Incomplete:
 		o.windows.Spoil(at, at)
 	}
 	keys := make([]row.Value, 0, maxFields)

@@ -9,10 +9,10 @@ import (
 
 // Append appends a value in a form fit for keys and saved state. Numbers and addresses keep their order.
 func (t Type) Append(b []byte, v Value) []byte {
-	switch addr := v.Prefix.Addr(); {
-	case t == Text:
+	switch addr := v.Prefix.Addr(); t {
+	case Text:
 		return AppendBytes(b, v.Text)
-	case t == Number || t == Time:
+	case Number, Time:
 		return binary.BigEndian.AppendUint64(b, v.Number)
 	default:
 		b, _ = addr.AppendBinary(append(b, byte(addr.BitLen()/8))) // it cannot fail

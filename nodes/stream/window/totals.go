@@ -29,9 +29,10 @@ type total struct {
 func newTotals(funcs []Func) totals {
 	t := make(totals, len(funcs))
 	for i, f := range funcs {
-		if f == Min {
+		switch f {
+		case Min:
 			t[i].number = ^uint64(0)
-		} else if f == Distinct {
+		case Distinct:
 			t[i].seen = &sketch{}
 		}
 	}
