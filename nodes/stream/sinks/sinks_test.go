@@ -11,7 +11,7 @@ import (
 func TestTextStaysText(t *testing.T) {
 	from := stream.Info{Schema: row.Schema{{Name: "name", Type: row.Text}}}
 	for text, cell := range map[string]string{
-		"no-room": "no-room", "=1+1": "'=1+1", "-a": "'-a", "+a": "'+a", "@a": "'@a", "＝1": "'＝1", " =1 + 1": `" '=1 + 1"`, "\t=1": "\"\t'=1\"",
+		"no-room": "no-room", "=1+1": "'=1+1", "-a": "'-a", "+a": "'+a", "@a": "'@a", "＝1": "'＝1", "a; =1": "a; '=1", "\t=1": "\"\t'=1\"",
 		"a;=1": "a;'=1", "a,\"b\"\n=1": "\"a,\"\"b\"\"\n'=1\"", "\x1b[2J\\": "\x1b[2J\\",
 	} {
 		r := &row.Row{Values: []row.Value{{Text: text}}}

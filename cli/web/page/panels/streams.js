@@ -44,7 +44,7 @@ export function streamsPanel() {
 function tabulate(rows) {
   const fields = [...new Set(rows.flatMap(Object.keys))].filter((name) => name !== "id");
   const windows = [...Map.groupBy(rows, (row) => row.end ?? row).values()].reverse();
-  const cell = (value = "") => (typeof value === "number" ? h("td", { class: "amount" }, value.toLocaleString())
+  const cell = (value = "") => (typeof value === "number" ? h("td", { class: "amount" }, String(value))
     : h("td", { title: String(value) }, String(value).replace(/^\d{4}-\d\d-\d\dT(.{8}(\.\d{1,3})?)\d*Z$/, "$1Z")));
   return h("table", {}, h("thead", {}, h("tr", {}, fields.map((name) => h("th", { scope: "col" }, name)))),
     h("tbody", {}, windows.flat().map((row) => h("tr", {}, fields.map((name) => cell(row[name]))))));
