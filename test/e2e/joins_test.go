@@ -44,7 +44,7 @@ func TestScanBlockingExample(t *testing.T) {
 			knock(time.Duration(port)*time.Millisecond, src, 1000+port)
 		}
 	}
-	callers := append(scanners, "2001:db8:bad::2", "203.0.113.10")
+	callers := slices.Concat(scanners, []string{"2001:db8:bad::2", "203.0.113.10"})
 	for _, at := range []time.Duration{10 * time.Second, 10 * time.Minute, 12 * time.Minute} {
 		for _, src := range callers {
 			knock(at, src, 443)

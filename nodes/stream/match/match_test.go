@@ -22,11 +22,11 @@ func model(r *rig, events []event, kind string, other, within int) (rows []match
 	for _, a := range events {
 		var later []event
 		for _, b := range events {
-			if a.side != 0 || b.side != other || a == b || a.host != b.host || a.port != b.port || max(a.at-b.at, b.at-a.at) > within {
-				continue
-			} else if kind == "with" {
+			switch {
+			case a.side != 0 || b.side != other || a == b || a.host != b.host || a.port != b.port || max(a.at-b.at, b.at-a.at) > within:
+			case kind == "with":
 				rows = append(rows, pair(a, b))
-			} else if b.at > a.at || b.at == a.at && other == 1 {
+			case b.at > a.at || b.at == a.at && other == 1:
 				later = append(later, b)
 			}
 		}

@@ -113,6 +113,8 @@ func open(b *control.Build, d *definition, table *Table) (*file, error) {
 	}
 	table.current.CompareAndSwap(nil, v)
 	b.OnCommit(func() {
+		f.mu.Lock()
+		defer f.mu.Unlock()
 		if f.publish(v, data); err != nil {
 			f.taken = stamp{}
 			f.refuse(err)
