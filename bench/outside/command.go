@@ -53,6 +53,7 @@ Parts (all by default):
   rate   over memif, the highest loss-free rate for 64-byte, IMIX and 1500-byte packets
   churn  over memif, the same and latency while the control plane lists flows and loads routes
   veth   over AF_XDP, rate, CPU per packet and latency beside Linux; it needs root
+  watch  over memif, what an open page and a scrape of the metrics cost
 
 The subjects "mirror" and "wire" do no routing, and so show what the generator can do.
 No packet leaves shared memory, or the network namespaces that the command makes.`
@@ -61,8 +62,8 @@ No packet leaves shared memory, or the network namespaces that the command makes
 func Command() *cobra.Command {
 	b, asJSON := &bench{}, false
 	c := &cobra.Command{
-		Use: commandName + " [rate] [churn] [veth]", Short: "Measure loss-free rate and latency from outside, over memif and veth", Long: help,
-		ValidArgs: []string{"rate", "churn", "veth"}, Args: cobra.OnlyValidArgs,
+		Use: commandName + " [rate] [churn] [veth] [watch]", Short: "Measure loss-free rate and latency from outside, over memif and veth", Long: help,
+		ValidArgs: []string{"rate", "churn", "veth", "watch"}, Args: cobra.OnlyValidArgs,
 		RunE: func(c *cobra.Command, parts []string) error {
 			if len(parts) == 0 {
 				parts = c.ValidArgs
@@ -143,7 +144,7 @@ func (b *bench) run(ctx context.Context, parts []string) error {
 		return err
 	}
 	b.began = time.Now()
-	measure := map[string]func(context.Context, *report) error{"rate": b.measureRates, "churn": b.measureChurn, "veth": b.measureVeth}
+	measure := map[string]func(context.Context, *report) error{"rate": b.measureRates, "churn": b.measureChurn, "veth": b.measureVeth, "watch": b.measureWatching}
 	for _, part := range parts {
 		if err := measure[part](ctx, &b.report); err != nil {
 			return cmp.Or(context.Cause(ctx), err)

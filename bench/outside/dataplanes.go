@@ -46,7 +46,11 @@ func (b *bench) startDataplane(ctx context.Context, s *subject, config string) e
 }
 
 func (b *bench) startWeft(ctx context.Context, s *subject, config string) error {
-	d, err := lab.NewDaemon(b.binary, s.dir, config, "--cpus", fmt.Sprint(s.Worker))
+	flags := []string{"--cpus", fmt.Sprint(s.Worker)}
+	if s.host == nil {
+		flags = append(flags, "--http", "127.0.0.1:0")
+	}
+	d, err := lab.NewDaemon(b.binary, s.dir, config, flags...)
 	if err != nil {
 		return err
 	}
@@ -60,6 +64,7 @@ func (b *bench) startWeft(ctx context.Context, s *subject, config string) error 
 		return err
 	}
 	s.pid, s.collections = d.Process.Pid, func() int { return strings.Count("\n"+d.Log(), "\ngc ") }
+	s.log = d.Log
 	s.ctl = func(ctx context.Context, line string) (string, error) { return d.Ctl(ctx, line) }
 	if s.Control == s.Worker { // otherwise its control plane belongs where it was started
 		return confine(s.pid, s.Worker)

@@ -66,7 +66,10 @@ func runBriefly(t *testing.T, parts ...string) (r report) {
 }
 
 func TestOverMemif(t *testing.T) {
-	r := runBriefly(t, "rate", "churn")
+	r := runBriefly(t, "rate", "churn", "watch")
+	if rows := r.Watch.Rows; len(rows) != 3 || rows[2].Peak == 0 {
+		t.Errorf("under watch: %+v", rows)
+	}
 	if len(r.Rate.Rows) != 6 || len(r.Churn.Rows) != 1 || len(r.Latency.Rows) != 3 || r.Veth != nil {
 		t.Errorf("rows are missing or extra: %+v %+v %+v %+v", r.Rate, r.Churn, r.Latency, r.Veth)
 	}

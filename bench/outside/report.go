@@ -18,10 +18,11 @@ type report struct {
 	Churn    *table[churnRow]   `json:"churn,omitempty"`
 	Latency  *table[latencyRow] `json:"latency,omitempty"`
 	Veth     *table[vethRow]    `json:"veth,omitempty"`
+	Watch    *table[watchRow]   `json:"watch,omitempty"`
 	Warnings []string           `json:"warnings,omitempty"`
 }
 
-type table[Row rateRow | churnRow | latencyRow | vethRow] struct {
+type table[Row rateRow | churnRow | latencyRow | vethRow | watchRow] struct {
 	Setup     string    `json:"setup"`
 	Placement placement `json:"cpus"`
 	Rows      []Row     `json:"rows"`
@@ -38,7 +39,7 @@ func (t *table[Row]) write(w io.Writer, title string) error {
 
 func (r *report) write(w io.Writer) error {
 	err := errors.Join(r.Rate.write(w, "Highest loss-free rate"), r.Churn.write(w, "Highest loss-free rate under churn"),
-		r.Latency.write(w, "Latency under churn"), r.Veth.write(w, "AF_XDP on veth"))
+		r.Latency.write(w, "Latency under churn"), r.Veth.write(w, "AF_XDP on veth"), r.Watch.write(w, "The cost of being watched"))
 	for _, warning := range r.Warnings {
 		fmt.Fprintln(w, warning)
 	}

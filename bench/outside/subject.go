@@ -28,6 +28,7 @@ type subject struct {
 	// ctl runs a command on a dataplane, and collections counts the cycles of its garbage collector.
 	ctl         func(context.Context, string) (string, error)
 	collections func() int
+	log         func() string // of a weft
 	undo        []func()
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"weft/cli/command"
 	"weft/test/kit"
 	"weft/test/packets"
 )
@@ -20,10 +21,11 @@ func showCommands(t *testing.T, r *kit.Router, words ...string) (commands []stri
 	if err != nil {
 		t.Fatal(err)
 	}
+	takesAnything := slices.ContainsFunc(suggestions, func(s command.Suggestion) bool { return s.Type == "words" })
 	for _, s := range suggestions {
 		if s.Value == "" && s.Word == "" {
 			commands = append(commands, strings.Join(words, " "))
-		} else if s.Value == "" {
+		} else if s.Value == "" && !takesAnything {
 			commands = append(commands, showCommands(t, r, append(slices.Clone(words), s.Word)...)...)
 		}
 	}

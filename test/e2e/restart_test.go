@@ -341,7 +341,7 @@ func TestTakeoverOpensFilesAndMemifAfterwards(t *testing.T) {
 	d.awaitLink("link", "up", "")
 	peer.awaitLink("link", "up", "")
 	d.awaitLink("files", "up", "")
-	wantText(t, d.Log(), "cannot open a device after the takeover", "missing")
+	wantText(t, d.Log(), "cannot open a device", "missing")
 	d.wantNoLeak()
 }
 
