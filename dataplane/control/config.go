@@ -82,6 +82,11 @@ func (c *Config) All() iter.Seq[Settings] {
 	return slices.Values(slices.DeleteFunc(slices.Clone(c.parts), func(part Settings) bool { return part == nil }))
 }
 
+// Suggest returns all that can follow the first words of a command.
+func (c *Config) Suggest(words []string) ([]command.Suggestion, error) {
+	return c.language.grammar.Suggest(words)
+}
+
 // Write prints a script that loads to this configuration.
 func (c *Config) Write(w io.Writer) error {
 	out := bufio.NewWriterSize(w, 64<<10)

@@ -37,17 +37,22 @@ func TestWhatCouldNeverTakeEffectIsRefused(t *testing.T) {
 func TestOtherThingsMayHaveAPortsName(t *testing.T) {
 	r := kit.New(t, spare+"set interface l2 bridge a 1\nfirewall set add a 10.0.0.0/8\nfirewall add permit from lan src set a name a", kit.Options{})
 	r.Run("set interface l3 a\nfirewall add permit from a")
+	for _, name := range []string{"in", "out", "udp", "table"} {
+		r.Run("create tap host-if " + name + "\nset interface l2 bridge " + name + " 1")
+	}
+	r.Run("set interface nat44 in lan out wan\nfirewall add permit proto udp\nip table add 1")
 }
 
 func TestUnfitPorts(t *testing.T) {
 	r := kit.New(t, spare+"set interface l2 bridge a 1\ncreate loopback interface", kit.Options{})
 	r.Alter("b", func(i *iface.Info) { i.PointToPoint = true })
 	for line, want := range map[string]string{
-		"set interface l2 bridge b 1":       "b cannot be a port of bridge domain 1: it carries only IP",
-		"create sub-interfaces b 1":         "carries only IP",
-		"set interface mode a monitor":      "it is a monitor",
-		"set interface l2 xconnect a b":     "a is a port of bridge domain 1; first free it",
-		"set interface l2 xconnect b loop0": "no wire",
+		"set interface l2 bridge b 1": "b cannot be a port of bridge domain 1: it carries only IP",
+		"create sub-interfaces b 1":   "carries only IP",
+		"policer add name p rate 1mbit per subscriber\npolicer output name p a": "a's frames are not routed",
+		"set interface mode a monitor":                                          "it is a monitor",
+		"set interface l2 xconnect a b":                                         "a is a port of bridge domain 1; first free it",
+		"set interface l2 xconnect b loop0":                                     "no wire",
 	} {
 		if _, err := r.Try(line); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: %v, want %q", line, err, want)

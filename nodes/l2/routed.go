@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"weft/cli/command"
 	"weft/dataplane/control"
 	"weft/nodes/checksum"
 	"weft/nodes/firewall"
@@ -57,14 +58,20 @@ func findMentions(c *control.Config, part control.Settings) mentions {
 	for _, i := range iface.All(c) {
 		unseen[i.Name] = true
 	}
+	var words []string
 	for line := range strings.Lines(text.String()) {
-		before := ""
-		for word := range strings.FieldsSeq(line) {
-			if unseen[word] && !slices.Contains([]string{"name", "set", "police", "host-if"}, before) { // these name other things
+		words, _ = command.Split(words[:0], strings.TrimSpace(line)) // it has just been printed
+		for n, word := range words {
+			if unseen[word] && takesInterface(c, words[:n]) {
 				found[strings.Clone(word)], unseen[word] = strings.Clone(strings.TrimSpace(line)), false
 			}
-			before = word
 		}
 	}
 	return found
+}
+
+// takesInterface reports whether an interface can come next. It can wherever an outline is no command.
+func takesInterface(c *control.Config, words []string) bool {
+	next, err := c.Suggest(words)
+	return err != nil || slices.ContainsFunc(next, func(s command.Suggestion) bool { return s.Type == "interface" })
 }

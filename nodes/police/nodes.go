@@ -1,6 +1,9 @@
 package police
 
 import (
+	"cmp"
+	"fmt"
+
 	"weft/dataplane"
 	"weft/dataplane/control"
 	"weft/nodes/iface"
@@ -31,6 +34,9 @@ func build(b *control.Build) error {
 			subinterfaces.set(i.ID, at(input, false))
 		} else {
 			devices.set(i.ID, at(input, false))
+		}
+		if link := *iface.Running(b.Running).ByID.At(i.ID); link.Switch != 0 && cmp.Or(at(input, true), at(output, true)) != nil {
+			return fmt.Errorf("%s's frames are not routed, so a policer per subscriber would never see them; apply it to the routed interface", i.Name)
 		}
 		sources.set(i.ID, at(input, true))
 		destinations.set(i.ID, at(output, true))

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/vishvananda/netlink"
@@ -38,7 +39,7 @@ func CheckName(name string) error {
 	switch {
 	case len(name) >= unix.IFNAMSIZ:
 		return fmt.Errorf("%q is too long for the name of a Linux device", name)
-	case name == "." || name == ".." || strings.ContainsFunc(name, func(c rune) bool { return c <= ' ' || strings.ContainsRune("/:%", c) }):
+	case slices.Contains([]string{".", "..", "all", "default"}, name) || strings.ContainsFunc(name, func(c rune) bool { return c <= ' ' || strings.ContainsRune("/:%", c) }):
 		return fmt.Errorf("%q cannot name a Linux device", name)
 	}
 	return nil

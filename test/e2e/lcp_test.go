@@ -261,6 +261,7 @@ func TestLinksAndNeighborsFollowLinux(t *testing.T) {
 	d.await("show interface address", "!198.18.0.1")
 	d.ctl("lcp create wan host-if lan0").fails("already paired with interface lan")
 	d.ctl("lcp create wan host-if eth2").fails("is used by interface wan")
+	d.ctl("lcp create wan host-if all").fails("cannot name a Linux device")
 	d.ctl("lcp create wan host-if lo").fails("is not a tap")
 	d.ctl("lcp learned link lan").fails("is for replays")
 	d.wantNoLeak()
