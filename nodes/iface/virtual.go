@@ -1,6 +1,8 @@
 package iface
 
 import (
+	"slices"
+
 	"weft/dataplane"
 	"weft/dataplane/control"
 	"weft/vector"
@@ -22,8 +24,25 @@ func (i *Interface) Virtual() bool {
 	return ok
 }
 
-// Delete deletes an interface as `delete interface` does.
-func Delete(tx *control.Tx, i *Interface) error { return remove(tx, i) }
+// BulkUser is a [User] that can forget many interfaces in the time that it takes for one.
+type BulkUser interface {
+	ForgetInterfaces(*control.Tx, []*Interface)
+}
+
+// Delete deletes interfaces as `delete interface` does, the last first.
+func Delete(tx *control.Tx, doomed ...*Interface) error {
+	for settings := range tx.All() {
+		if user, ok := settings.(BulkUser); ok && len(doomed) > 1 {
+			user.ForgetInterfaces(tx, doomed)
+		}
+	}
+	for _, i := range slices.Backward(doomed) {
+		if err := remove(tx, i); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 // NoDevice is the Open of a [Virtual] driver.
 type NoDevice struct{}

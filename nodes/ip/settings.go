@@ -97,10 +97,18 @@ func (s *Settings) writeAllButRoutes(c *control.Config, w io.Writer) {
 }
 
 // ForgetInterface implements [iface.User].
-func (*Settings) ForgetInterface(tx *control.Tx, i *iface.Interface) error {
-	s := control.Edit[*Settings](tx)
-	delete(s.bound, i.ID)
-	s.addresses = slices.DeleteFunc(s.addresses, func(a Address) bool { return a.Interface == i.ID })
-	s.routes.deletePaths(func(p Path) bool { return p.Interface == i.ID })
+func (s *Settings) ForgetInterface(tx *control.Tx, i *iface.Interface) error {
+	s.ForgetInterfaces(tx, []*iface.Interface{i})
 	return nil
+}
+
+// ForgetInterfaces implements [iface.BulkUser], with one pass over the routes.
+func (*Settings) ForgetInterfaces(tx *control.Tx, all []*iface.Interface) {
+	s, doomed := control.Edit[*Settings](tx), new(vector.PerInterface[bool])
+	for _, i := range all {
+		delete(s.bound, i.ID)
+		*doomed.At(i.ID) = true
+	}
+	s.addresses = slices.DeleteFunc(s.addresses, func(a Address) bool { return *doomed.At(a.Interface) })
+	s.routes.deletePaths(func(p Path) bool { return *doomed.At(p.Interface) })
 }

@@ -31,6 +31,9 @@ func VRFOf(c *control.Config, i vector.Interface) vector.VRF {
 // VRFs lists those of a configuration in order, from 0.
 func VRFs(c *control.Config) []vector.VRF { return control.Read[*Settings](c).vrfs() }
 
+// HasVRF reports whether a configuration has a VRF.
+func HasVRF(c *control.Config, vrf vector.VRF) bool { return control.Read[*Settings](c).has(vrf) }
+
 // ParseTable returns the VRF that a value of the type "number" names, or 0 if it is nil.
 func ParseTable(c *control.Config, table *command.Value) (vector.VRF, error) {
 	return control.Read[*Settings](c).parseTable(table)

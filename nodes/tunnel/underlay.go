@@ -30,7 +30,7 @@ const (
 
 // Open implements [iface.Driver]. Tables are added after interfaces, so only a build can miss one.
 func (d driver) Open(b *control.Build, previous iface.Device) (iface.Device, error) {
-	if !slices.Contains(ip.VRFs(b.Config), d.VRF) {
+	if !ip.HasVRF(b.Config, d.VRF) {
 		return nil, fmt.Errorf("its outer packets need table %d", d.VRF)
 	}
 	return d.NoDevice.Open(b, previous)

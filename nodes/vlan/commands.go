@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
 	"weft/cli/command"
 	"weft/dataplane/control"
@@ -43,12 +42,7 @@ func deleteWhere(tx *control.Tx, doomed func(driver) bool) (found bool, err erro
 			subs = append(subs, i)
 		}
 	}
-	for _, i := range slices.Backward(subs) {
-		if err := iface.Delete(tx, i); err != nil {
-			return true, err
-		}
-	}
-	return len(subs) > 0, nil
+	return len(subs) > 0, iface.Delete(tx, subs...)
 }
 
 func create(tx *control.Tx, a *command.Args) error {

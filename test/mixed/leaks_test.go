@@ -52,6 +52,7 @@ func (g generator) own(addr netip.Addr) bool {
 
 func TestNothingIsForwardedPastTheFirewall(t *testing.T) {
 	eachSeed(t, func(t *testing.T, random *rand.Rand) {
+		t.Helper()
 		g := start(t, random, kit.Options{Workers: 1 + random.IntN(2)})
 		g.router.Run("firewall add permit to local\nfirewall add deny\nfirewall default forward deny")
 		g.wander(t, 70)
@@ -66,6 +67,7 @@ func TestNothingIsForwardedPastTheFirewall(t *testing.T) {
 
 func TestNoInsideAddressLeaves(t *testing.T) {
 	eachSeed(t, func(t *testing.T, random *rand.Rand) {
+		t.Helper()
 		g := start(t, random, kit.Options{Workers: 1 + random.IntN(2)})
 		g.router.Run("set interface nat44 in lan out wan\nnat44 add interface address wan\nfirewall add permit")
 		g.wander(t, 70)

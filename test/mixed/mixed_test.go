@@ -66,6 +66,7 @@ func apply(t *testing.T, r *kit.Router, config string) {
 // However a configuration was reached, it does the same as when it is loaded.
 func TestHistoryLeavesNoTrace(t *testing.T) {
 	eachSeed(t, func(t *testing.T, random *rand.Rand) {
+		t.Helper()
 		g := start(t, random, kit.Options{})
 		g.wander(t, 70)
 		config, revision := g.router.Run("show config"), g.router.Latest().Number
@@ -97,6 +98,7 @@ func TestHistoryLeavesNoTrace(t *testing.T) {
 // The kit fails a test in which a node panics, or a packet or buffer is lost.
 func TestDamagedFramesAmidChanges(t *testing.T) {
 	eachSeed(t, func(t *testing.T, random *rand.Rand) {
+		t.Helper()
 		g := start(t, random, kit.Options{Workers: 2, Wired: random.IntN(3) == 0})
 		g.router.Alter(oneOf(g, "lan", "wan", "east"), func(i *iface.Info) { i.PartialChecksums = true })
 		for range 10 {
