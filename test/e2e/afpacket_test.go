@@ -240,8 +240,8 @@ func TestAPairedHostInterfaceStaysClosedAfterAStop(t *testing.T) {
 	must(t, n.Router.SetLink("lan0", true), n.Router.AddAddress("lan0", "10.0.0.1/24"))
 	eventually(t, func() error { return lab.Transfer(patiently(t), n.Client, n.Router, "10.0.0.1:0", 1_000_000) })
 	d.stop()
-	if paired, other := n.ingressFilters("eth1"), n.ingressFilters("eth2"); paired != 1 || other != 0 {
-		t.Errorf("the paired device has %d filters and the other %d, want 1 and 0", paired, other)
+	if paired, other := n.ingressFilters("eth1"), n.ingressFilters("eth2"); paired != 1 || other != 1 { // Linux would answer at 10.0.0.1 on either
+		t.Errorf("the paired device has %d filters and the other %d, want 1 each", paired, other)
 	}
 	launch{host: n.Router}.start(t, config).script("lcp delete lan", "delete interface lan").succeeds()
 	if n.ingressFilters("eth1") != 0 {
