@@ -48,6 +48,7 @@ func (p *parser) comparison(header layer) test {
 	if p.flows {
 		return p.fail("a flow has no bytes to compare")
 	}
+	p.needColumns = true
 	p.expect("[")
 	at, width, sized := strings.Cut(p.take("an offset"), ":")
 	offset, size, mask := p.numberIn(at, 65535), uint32(1), ^uint64(0)

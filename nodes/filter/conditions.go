@@ -60,9 +60,9 @@ func (p *parser) qualified() test {
 		if p.take(""); p.peek() == "[" {
 			return and(kind, p.comparison(header))
 		} else if word == "ip6" && p.accept("multicast") != "" {
-			return within(destination, netip.MustParsePrefix("ff00::/8"))
+			return within(destination, destination, netip.MustParsePrefix("ff00::/8"))
 		} else if word == "ip" && p.accept("multicast") != "" {
-			return and(kind, within(destination, netip.MustParsePrefix("224.0.0.0/4")))
+			return and(kind, within(destination, destination, netip.MustParsePrefix("224.0.0.0/4")))
 		}
 	}
 	read := p.reader()
@@ -123,7 +123,12 @@ func (p *parser) reader() func() test {
 	case what != "" || side != "":
 		return func() test {
 			network := p.prefix()
-			return either(func(e end) test { return within(e, network) })
+			if side != "" {
+				return within(ends[0], ends[0], network)
+			} else if p.flows {
+				return or(within(source, destination, network), within(outside, outside, network))
+			}
+			return within(source, destination, network)
 		}
 	}
 	return nil

@@ -73,6 +73,7 @@ type fields struct {
 	addresses [endCount][vector.Size]address
 	starts    [layerCount][vector.Size]uint32 // or absent
 	packets   *vector.Vector
+	unusual   vector.Mask
 	space     [vector.Size]vector.Row
 }
 
@@ -94,28 +95,37 @@ func (f *fields) readFlow(flow *conntrack.Record) {
 
 // readPackets trusts no column but the frame's bounds, since it may run before any node has.
 func (f *fields) readPackets(v *vector.Vector, rows []vector.Row) {
-	f.packets = v
+	if f.packets == nil {
+		f.unusual = vector.FirstRows(vector.Size)
+	}
+	for _, r := range f.unusual.List(&f.space) {
+		f.numbers[etherType][r], f.numbers[version][r], f.numbers[vlan][r] = vector.TypeIP4, 4, absent
+	}
+	f.packets, f.unusual = v, vector.Mask{}
 	for rows = f.readPlain(v, rows); len(rows) > 0; rows = f.readPlain(v, rows[1:]) {
 		f.readPacket(v, rows[0])
+		f.unusual.Add(rows[0])
 	}
 }
 
-// readPlain is [fields.readPacket] for leading rows of the usual kind, and returns the rest.
+// Where the headers of a usual packet start.
+const plainL3, plainL4 = vector.EthernetLen, vector.EthernetLen + vector.IP4Len
+
+// readPlain is [fields.readPacket] for leading rows of the usual kind, and returns the rest. It leaves
+// out what all such rows have in common, and their starts.
 func (f *fields) readPlain(v *vector.Vector, rows []vector.Row) []vector.Row {
-	const l3, l4 = vector.EthernetLen, vector.EthernetLen + vector.IP4Len
-	memory, n := v.Memory(0), &f.numbers
+	const typeAndVersion, offsetAndProtocol = vector.TypeIP4<<8 | 0x45, vector.FragmentOffset<<16 | 0xff
+	memory, n, be := v.Memory(0), &f.numbers, binary.BigEndian
 	for i, r := range rows {
-		start := v.Start[r]
-		frame := (*[l4 + 4]byte)(memory[start:])
-		h := (*vector.IP4)(frame[l3:])
-		if v.End[r]-start < uint32(len(frame)) || (*vector.Ethernet)(frame[:]).Type() != vector.TypeIP4 || !h.Plain() ||
-			h.FragmentWord()&vector.FragmentOffset != 0 || h.Proto() != vector.ProtoUDP && h.Proto() != vector.ProtoTCP {
+		start := int(v.Start[r])
+		frame := (*[plainL4 + 4]byte)(memory[start : start+plainL4+4])
+		proto := be.Uint32(frame[plainL3+6:]) & offsetAndProtocol
+		if int(v.End[r])-start < len(frame) || be.Uint32(frame[plainL3-2:])>>8 != typeAndVersion || proto != vector.ProtoUDP && proto != vector.ProtoTCP {
 			return rows[i:]
 		}
-		n[etherType][r], n[version][r], n[vlan][r], n[protocol][r] = vector.TypeIP4, 4, absent, uint32(h.Proto())
-		n[srcPort][r], n[dstPort][r] = uint32(binary.BigEndian.Uint16(frame[l4:])), uint32(binary.BigEndian.Uint16(frame[l4+2:]))
-		f.addresses[source][r].high, f.addresses[destination][r].high = address4(h.Src()).high, address4(h.Dst()).high
-		f.starts[network][r], f.starts[transport][r] = start+l3, start+l4
+		addresses, ports := be.Uint64(frame[plainL4-8:]), be.Uint32(frame[plainL4:])
+		n[protocol][r], n[srcPort][r], n[dstPort][r] = proto, ports>>16, ports&0xffff
+		f.addresses[source][r].high, f.addresses[destination][r].high = addresses>>32<<32, addresses<<32
 	}
 	return nil
 }
@@ -124,6 +134,9 @@ func (f *fields) readPlain(v *vector.Vector, rows []vector.Row) []vector.Row {
 func (f *fields) readColumns(v *vector.Vector, rows []vector.Row) {
 	for _, r := range rows {
 		f.numbers[in][r], f.numbers[length][r], f.starts[link][r] = uint32(v.In[r]), v.End[r]+v.Cut[r]-v.Start[r], v.Start[r]
+		if !f.unusual.Has(r) {
+			f.starts[network][r], f.starts[transport][r] = v.Start[r]+plainL3, v.Start[r]+plainL4
+		}
 	}
 }
 
