@@ -117,11 +117,8 @@ func (k *talk) passed(t *testing.T, sent kit.Frame) (left packets.IP) {
 }
 
 func TestExplainAgreesWithTheRealPacket(t *testing.T) {
-	seen, rounds := map[string]int{}, uint64(16)
-	if testing.Short() {
-		rounds = 5
-	}
-	for seed := range rounds {
+	seen := map[string]int{}
+	for seed := range uint64(16) {
 		random := rand.New(rand.NewPCG(seed, 7))
 		config := anyConfig(random)
 		r, talks := kit.New(t, config+"set conntrack limit 1000", kit.Options{Workers: 1 + random.IntN(2)}), []*talk{}
