@@ -11,6 +11,7 @@ import (
 
 	"weft/dataplane"
 	"weft/dataplane/control"
+	"weft/nodes/afxdp"
 	"weft/nodes/iface"
 )
 
@@ -19,11 +20,12 @@ const maxMTU = 9216
 
 // device is a Linux device with our barrier, and a socket for each worker.
 type device struct {
-	link                 netlink.Link // as it last was
-	barrier              barrier
-	guarded, promiscuous bool
-	problem              string
-	addressed            bool // Linux has been given an address on it
+	link    netlink.Link // as it last was
+	barrier barrier
+	guarded bool
+	afxdp.Membership
+	problem   string
+	addressed bool // Linux has been given an address on it
 
 	closing sync.RWMutex // commands may still hold a device that has been closed
 	sockets []*socket
@@ -78,11 +80,7 @@ func (d *device) claim() error {
 		return err
 	}
 	d.link, d.barrier = link, d.barrier.ownedBy(status.Ino)
-	return cmp.Or(d.barrier.raise(link), d.join(unix.PACKET_ADD_MEMBERSHIP, unix.PACKET_MR_ALLMULTI)) // for neighbour discovery
-}
-
-func (d *device) join(action int, mode uint16) error {
-	return unix.SetsockoptPacketMreq(d.sockets[0].fd, unix.SOL_PACKET, action, &unix.PacketMreq{Ifindex: int32(d.link.Attrs().Index), Type: mode})
+	return cmp.Or(d.barrier.raise(link), d.Join(d.sockets[0].fd, d.link.Attrs().Index))
 }
 
 // follow takes note of the device's new state, and reports whether the sockets still serve it.
@@ -116,18 +114,6 @@ func (d *device) Info() iface.Info {
 	}
 	copy(info.MAC[:], attrs.HardwareAddr)
 	return info
-}
-
-// SetPromiscuous implements [iface.Filtering].
-func (d *device) SetPromiscuous(on bool) error {
-	if on == d.promiscuous {
-		return nil
-	}
-	action := unix.PACKET_DROP_MEMBERSHIP
-	if d.promiscuous = on; on {
-		action = unix.PACKET_ADD_MEMBERSHIP
-	}
-	return d.join(action, unix.PACKET_MR_PROMISC)
 }
 
 // SetGuarded implements [iface.Guardable]. A kill leaves the barrier in any case.

@@ -22,9 +22,9 @@ type device struct {
 	overhearer     atomic.Pointer[bpf.Overhearer] // once it has been shared
 	// filter is a packet socket that receives nothing. Its memberships open the device's MAC filter,
 	// and end with the process.
-	filter      int
-	promiscuous bool
-	cleared     atomic.Uint64 // of what the kernel counts as missed
+	filter int
+	Membership
+	cleared atomic.Uint64 // of what the kernel counts as missed
 
 	closing sync.RWMutex // commands may still hold a device that has been closed
 }
@@ -33,23 +33,7 @@ func (d *device) openFilter() (err error) {
 	if d.filter, err = unix.Socket(unix.AF_PACKET, unix.SOCK_RAW|unix.SOCK_CLOEXEC, 0); err != nil {
 		return fmt.Errorf("cannot open a packet socket: %w", err)
 	}
-	return d.join(unix.PACKET_ADD_MEMBERSHIP, unix.PACKET_MR_ALLMULTI) // for neighbour discovery
-}
-
-func (d *device) join(action int, mode uint16) error {
-	return unix.SetsockoptPacketMreq(d.filter, unix.SOL_PACKET, action, &unix.PacketMreq{Ifindex: int32(d.host.index), Type: mode})
-}
-
-// SetPromiscuous implements [iface.Filtering].
-func (d *device) SetPromiscuous(on bool) error {
-	if on == d.promiscuous {
-		return nil
-	}
-	action := unix.PACKET_DROP_MEMBERSHIP
-	if d.promiscuous = on; on {
-		action = unix.PACKET_ADD_MEMBERSHIP
-	}
-	return d.join(action, unix.PACKET_MR_PROMISC)
+	return d.Join(d.filter, d.host.index)
 }
 
 // SetGuarded says whether the device is to stay closed after a clean stop, even if it is not shared.
