@@ -12,7 +12,7 @@ import (
 // The meter has a table of its own, so that its flows neither vouch for a packet nor take the firewall's room.
 const (
 	meterName = "flow meter"
-	rankMeter = ip.RankFirewall + 50
+	rankMeter = ip.RankFirewall + 60 // after a tunnel has refused what is too big for it
 	// meterTimeout caps its timeouts, since it may see only one side of a close, and loses nothing by forgetting.
 	meterTimeout = 300
 )
