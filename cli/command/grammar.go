@@ -43,14 +43,30 @@ func (g *Grammar) Match(words []string, args *Args) (command int, err error) {
 	if len(words) == 0 {
 		return 0, g.survey(nil).complaint()
 	}
+	if command, ok := g.match(words, args); ok {
+		return command, nil
+	}
+	return 0, g.survey(words).complaint()
+}
+
+// Conceal is [Args.Conceal] for words that may be no command at all.
+func (g *Grammar) Conceal(words []string, args *Args) bool {
+	if len(words) == 0 {
+		return false
+	}
+	_, ok := g.match(words, args)
+	return ok && args.Conceal(words)
+}
+
+func (g *Grammar) match(words []string, args *Args) (command int, ok bool) {
 	m := matcher{words: words, args: args}
 	for _, command := range g.byVerb[strings.ToLower(words[0])] {
 		args.values, args.rest = args.values[:0], nil
 		if end, ok := m.sequence(g.commands[command], 0, false); ok && end == len(words) {
-			return command, nil
+			return command, true
 		}
 	}
-	return 0, g.survey(words).complaint()
+	return 0, false
 }
 
 // Suggestion is something that can come next in a line.

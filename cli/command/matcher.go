@@ -80,7 +80,7 @@ func (m *matcher) keyword(t *term, at int, nested bool) bool {
 func (m *matcher) value(t *term, at int) bool {
 	err := errMismatch
 	if at < len(m.words) {
-		m.args.values = append(m.args.values, Value{Text: m.words[at], name: t.name}) // the sequence takes it back on failure
+		m.args.values = append(m.args.values, Value{Text: m.words[at], name: t.name, at: at}) // the sequence takes it back on failure
 		if err = t.slot.parse(m.words[at], &m.args.values[len(m.args.values)-1]); err == nil {
 			return true
 		}

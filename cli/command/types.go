@@ -27,8 +27,9 @@ type Value struct {
 	MAC       [6]byte
 	Time      time.Time
 
-	name   string
-	isFile bool
+	name             string
+	at               int // in the line
+	isFile, isSecret bool
 }
 
 // Addr returns the address that was given.
@@ -71,6 +72,7 @@ func Types() []Type {
 		{"duration", "a time span such as 90s or 5m, or a number of seconds", parseDuration},
 		{"words", "the rest of the line", func(string, *Value) error { return nil }},
 		{"word", "any word, in double quotes if it has spaces", parseWord},
+		{"secret", "a word that is kept from the log, the history and the read role", parseSecret},
 		{"file", "a path, in double quotes if it has spaces", parseFile},
 	}
 }
@@ -84,6 +86,11 @@ func parseWord(word string, _ *Value) error {
 
 func parseFile(word string, v *Value) error {
 	v.isFile = true
+	return parseWord(word, v)
+}
+
+func parseSecret(word string, v *Value) error {
+	v.isSecret = true
 	return parseWord(word, v)
 }
 
@@ -271,6 +278,16 @@ func (a *Args) Has(keyword string) bool {
 // NamesFile reports whether the line gave a value of the type "file".
 func (a *Args) NamesFile() bool {
 	return slices.ContainsFunc(a.values, func(v Value) bool { return v.isFile })
+}
+
+// Conceal overwrites the values of the type "secret" in the words that were matched, and reports whether there were any.
+func (a *Args) Conceal(words []string) (found bool) {
+	for i := range a.values {
+		if v := &a.values[i]; v.isSecret {
+			words[v.at], found = "<hidden>", true
+		}
+	}
+	return found
 }
 
 // Clone returns a copy that outlasts the next match.

@@ -26,7 +26,7 @@ func TestGoodValues(t *testing.T) {
 		{"file", "a b", Value{}},
 	} {
 		var args Args
-		c.want.Text, c.want.name, c.want.isFile = c.word, c.kind, c.kind == "file"
+		c.want.Text, c.want.name, c.want.at, c.want.isFile = c.word, c.kind, 1, c.kind == "file"
 		if _, err := grammarOf(t, "x <"+c.kind+">").Match([]string{"x", c.word}, &args); err != nil || *args.Get(c.kind) != c.want {
 			t.Errorf("%s %q gave %+v and %v", c.kind, c.word, args, err)
 		}

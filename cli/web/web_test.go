@@ -127,6 +127,20 @@ func TestReadRoleChangesNothing(t *testing.T) {
 	r.want(413, commands, strings.Repeat("show packets\n", 10_000), r.read)
 }
 
+func TestReadRoleSeesNoSecret(t *testing.T) {
+	r := serve(t)
+	r.want(200, commands, "create memif socket id 0 filename "+filepath.Join(t.TempDir(), "memif"), r.write)
+	r.want(200, commands, "create interface memif slave name hunter secret hunter2", r.write)
+	for script, want := range map[string]string{"show config": "name hunter secret", "show config 3": "hidden", "config history": "hidden"} {
+		if text := r.want(200, commands, script, r.read); strings.Contains(text, "hunter2") || !strings.Contains(text, want) {
+			t.Errorf("%s gave %s", script, text)
+		}
+	}
+	if text := r.want(200, commands, "show config", r.write); !strings.Contains(text, "secret hunter2") {
+		t.Errorf("the write role got %s", text)
+	}
+}
+
 func TestOtherSitesAreRefused(t *testing.T) {
 	r := serve(t)
 	for _, header := range []string{"Host: rebound.example", "Host: localhost.example", "Origin: http://other.example", "Origin: null", "Sec-Fetch-Site: cross-site", "Sec-Fetch-Site: same-site"} {

@@ -63,4 +63,6 @@ type Call struct {
 	System  *System
 	// Who gave the command, and Dir is where their relative paths start.
 	Who, Dir string
+	// ReadOnly is set if they may only look, and so must be shown no secret.
+	ReadOnly bool
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"strings"
 
 	"weft/cli/command"
@@ -26,6 +27,22 @@ func (c *Command) refuse(readOnly bool, args *command.Args) error {
 		return ErrReadOnly
 	}
 	return nil
+}
+
+// Concealed yields the lines of [Config.Write] without their secrets.
+func (c *Config) Concealed(lines iter.Seq[string]) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		var words []string
+		var args command.Args
+		for line := range lines {
+			if words, _ = command.Split(words[:0], line); c.language.grammar.Conceal(words, &args) {
+				line = command.Join(words)
+			}
+			if !yield(line) {
+				return
+			}
+		}
+	}
 }
 
 // Listing describes a command to its users.

@@ -137,7 +137,9 @@ func (r *reading) line(line string, position Position) (err error) {
 		return r.line(line, position) // the language may have changed during the wait
 	case c.Change != nil:
 		if r.changes++; r.changes == 1 {
-			r.first = command.Join(r.words)
+			told := slices.Clone(r.words)
+			r.args.Conceal(told)
+			r.first = command.Join(told)
 		}
 		r.tx.Position = position
 		return contain(func() error { return c.Change(r.tx, &r.args) })

@@ -28,7 +28,14 @@ func Live[T any](b *Build) *T {
 
 // Rehearse calls use with a scratch system that has the call's keys and workers, and the given
 // configuration. Its build starts with prepare, which must put stand-ins in place of devices.
+// Callers take turns, since each needs a core and nearly a daemon's memory.
 func (c *Call) Rehearse(config *Config, prepare func(*Build) error, use func(*System) error) (err error) {
+	select {
+	case c.System.stage <- struct{}{}:
+		defer func() { <-c.System.stage }()
+	case <-c.Context.Done():
+		return c.Context.Err()
+	}
 	s := &System{language: c.System.language, options: c.System.options}
 	s.options.Dry, s.options.Log = true, slog.New(slog.DiscardHandler)
 	if s.options.Pool, err = vector.NewPrivatePool(c.System.Engine.Workers() * vector.CacheSize * 2); err != nil {

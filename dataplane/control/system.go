@@ -37,6 +37,7 @@ type System struct {
 	changing        sync.Mutex
 	closing, closed bool
 	refreshing      atomic.Bool
+	stage           chan struct{} // full during a rehearsal
 }
 
 // NewSystem makes a system with an empty configuration. The caller starts or steps its engine.
@@ -50,7 +51,7 @@ func NewSystem(features []Feature, options dataplane.Options) (*System, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &System{Engine: engine, language: language, options: options}
+	s := &System{Engine: engine, language: language, options: options, stage: make(chan struct{}, 1)}
 	s.running.Store(&Running{Config: language.empty})
 	s.history.Store(&[]Revision{{Time: time.Now().UTC(), Who: "weft", What: "start", Config: language.empty}})
 	if err := s.commit(language.empty); err != nil {
@@ -105,7 +106,7 @@ func (s *System) execute(ctx context.Context, script Script, use func(command.Re
 				return err
 			}
 			call := s.call(ctx)
-			call.Who, call.Dir = script.Who, script.Dir
+			call.Who, call.Dir, call.ReadOnly = script.Who, script.Dir, script.ReadOnly
 			if err := a.follow(call.Config.language); err != nil {
 				return err
 			}

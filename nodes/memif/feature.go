@@ -28,7 +28,7 @@ func Feature() control.Feature {
 			Change: deleteSocket,
 		}, {
 			Syntax: "create interface memif [socket-id <socket-id:number>] [id <id:number>] (master | slave) [name <name:interface>] " +
-				"[secret <secret:word>] [rx-mode (interrupt | polling)] [ring-size <ring-size:number>] " +
+				"[secret <secret>] [rx-mode (interrupt | polling)] [ring-size <ring-size:number>] " +
 				"[buffer-size <buffer-size:number>] [rx-queues <rx-queues:number>] [tx-queues <tx-queues:number>]",
 			Help:   "Make an interface of shared memory. A master listens on the socket; a slave connects to it, and decides the sizes and queues.",
 			Change: func(tx *control.Tx, a *command.Args) error { return create(tx, a, all) },
