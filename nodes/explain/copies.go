@@ -1,10 +1,6 @@
 package explain
 
 import (
-	"cmp"
-	"context"
-	"slices"
-
 	"weft/conntrack"
 	"weft/dataplane/control"
 	"weft/nodes/ip"
@@ -13,12 +9,11 @@ import (
 	"weft/vector/record"
 )
 
-// copies is the records of a live system that a packet could meet.
+// copies is what a live system's flows say about a packet.
 type copies struct {
-	router  *ip.Router
-	records map[string][][]byte // by kind
-	own     *ownFlow
-	mapped  map[vector.Endpoint]bool // the outside endpoints that the packet's source has
+	router *ip.Router
+	own    *ownFlow
+	mapped map[vector.Endpoint]bool // the outside endpoints that the packet's source has
 }
 
 // ownFlow is the flow that a packet belongs to.
@@ -27,29 +22,43 @@ type ownFlow struct {
 	direction conntrack.Direction
 }
 
-// copyState copies all but the flows, of which it takes those that concern the packet.
-func copyState(c *control.Call, q *question) (*copies, error) {
-	all := &copies{router: ip.Running(c.Running), records: map[string][][]byte{}, mapped: map[vector.Endpoint]bool{}}
-	return all, eachRecord(c.Context, c.System, func(kind string, data []byte, flow *conntrack.Saved) {
-		if flow == nil || all.consider(flow, q) {
-			all.records[kind] = append(all.records[kind], slices.Clone(data))
+// copyState imports a live system's records into a scratch one: all but the flows, of which it takes
+// those that concern the packet.
+func copyState(c *control.Call, scratch *control.System, q *question, now int64) (*copies, error) {
+	all := &copies{router: ip.Running(c.Running), mapped: map[vector.Endpoint]bool{}}
+	for _, kind := range kinds(c.System) {
+		importer := importerOf(scratch, kind.Name)
+		if importer == nil {
+			continue
 		}
-	})
+		saved := &control.SavedRecord{Version: kind.Version, Now: now}
+		add := func(data []byte) {
+			saved.Data = data
+			importer.Add(saved)
+		}
+		use := add
+		if kind.Name == track.SavedFlows {
+			use = asFlows(func(data []byte, flow *conntrack.Saved) {
+				if all.consider(flow, q) {
+					add(data)
+				}
+			})
+		}
+		if err := c.System.Records(c.Context, kind, use); err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
 }
 
-// eachRecord shows use all of a system's records, with the flow that each is, or nil.
-func eachRecord(ctx context.Context, s *control.System, use func(kind string, data []byte, flow *conntrack.Saved)) (err error) {
+// asFlows reads the records of [track.SavedFlows].
+func asFlows(use func(data []byte, flow *conntrack.Saved)) func([]byte) {
 	var flow conntrack.Saved
-	for _, kind := range kinds(s) {
-		err = cmp.Or(err, s.Records(ctx, kind, func(data []byte) {
-			if fields := record.NewReader(data); kind.Name != track.SavedFlows {
-				use(kind.Name, data, nil)
-			} else if flow.Read(&fields) {
-				use(kind.Name, data, &flow)
-			}
-		}))
+	return func(data []byte) {
+		if fields := record.NewReader(data); flow.Read(&fields) {
+			use(data, &flow)
+		}
 	}
-	return err
 }
 
 func kinds(s *control.System) (all []control.Lasting) {
@@ -57,6 +66,23 @@ func kinds(s *control.System) (all []control.Lasting) {
 		all = append(all, f.Lasting...)
 	}
 	return all
+}
+
+func kindNamed(s *control.System, name string) (kind control.Lasting, ok bool) {
+	for _, kind := range kinds(s) {
+		if kind.Name == name {
+			return kind, true
+		}
+	}
+	return kind, false
+}
+
+// importerOf returns nil if the system has no place for such records.
+func importerOf(s *control.System, name string) control.Importer {
+	if kind, ok := kindNamed(s, name); ok {
+		return s.Importer(kind)
+	}
+	return nil
 }
 
 // consider reports whether a flow is the packet's own, or has a mapping or a quota that it shares.
@@ -82,14 +108,4 @@ func (c *copies) consider(flow *conntrack.Saved, q *question) bool {
 		c.mapped[binding.Outside] = true
 	}
 	return own || translated && (inside.Addr() == q.Src.Addr() || outside == q.Dst && binding.Owner != 0)
-}
-
-func (c *copies) restore(s *control.System, now int64) {
-	for _, kind := range kinds(s) {
-		if importer := s.Importer(kind); importer != nil {
-			for _, data := range c.records[kind.Name] {
-				importer.Add(&control.SavedRecord{Data: data, Version: kind.Version, Now: now})
-			}
-		}
-	}
 }

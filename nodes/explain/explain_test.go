@@ -21,6 +21,7 @@ type step struct{ Node, Outcome, Detail string }
 
 type answer struct {
 	Verdict, Reason, Out, Rule, Flow string
+	Device                           string
 	Source                           string `json:"nat_source"`
 	Destination                      string `json:"nat_destination"`
 	NewPort                          bool   `json:"new_port"`

@@ -17,6 +17,8 @@ const (
 	Forward = "forward"
 	Local   = "local"
 	Drop    = "drop"
+	// Monitored is for a packet that an interface in monitor mode only counts.
+	Monitored = "monitor"
 )
 
 // Fate is what became of a packet.
@@ -24,6 +26,7 @@ type Fate struct {
 	Verdict string `json:"verdict"`
 	Reason  string `json:"reason,omitempty"` // for a drop
 	Out     string `json:"out"`
+	Device  string `json:"device,omitempty"` // that it leaves by in the end, if Out has none
 	Route   string `json:"route,omitempty"`
 	Rule    string `json:"rule"`
 	// Source and Destination are set if they were translated.
@@ -39,7 +42,7 @@ func fateOf(running *control.Running, steps []dataplane.TraceStep) (f Fate) {
 	links, last := iface.Running(running), &steps[len(steps)-1]
 	var arrived conntrack.Tuple
 	delivered := false
-	for i := range steps {
+	for i := innermost(steps); i < len(steps); i++ {
 		s := &steps[i]
 		name, link := s.Node.Name, *links.ByID.At(s.After.Out)
 		switch f.steps = i + 1; {
@@ -47,9 +50,11 @@ func fateOf(running *control.Running, steps []dataplane.TraceStep) (f Fate) {
 			arrived = tupleAt(s)
 		case isJob(name, "lookup") && f.Out == "":
 			f.Route, delivered = strings.TrimPrefix(s.Detail(), "next hop "), s.After.Out == vector.Local
-		case isJob(name, "local") || name == "arp-input":
+		case isJob(name, "local") || name == "arp-input" || name == "lcp-output" && s.Reason() == "":
 			f.Verdict = Local
 			return f
+		case link != nil && s.Node.Kind == dataplane.Output && link.Name != f.Out:
+			f.Device = link.Name
 		case link != nil && f.Out == "" && isJob(name, "rewrite"):
 			f.Out, delivered = link.Name, false
 			f.noteTranslation(arrived, tupleAt(s))
@@ -63,13 +68,28 @@ func fateOf(running *control.Running, steps []dataplane.TraceStep) (f Fate) {
 	}
 	switch {
 	case last.Reason() != "":
-		f.Verdict, f.Reason, f.Out = Drop, last.Reason(), ""
+		f.Verdict, f.Reason, f.Out, f.Device = Drop, last.Reason(), "", ""
+	case last.After.Flags&vector.Observed != 0:
+		f.Verdict = Monitored
 	case delivered || f.Out == "" && last.Ends() && f.Route != "":
 		f.Verdict = Local
 	default:
 		f.Verdict = Forward
 	}
 	return f
+}
+
+// innermost returns the step at which a packet has come out of its tunnels, tags and bridges, and
+// is received for the last time before it is routed.
+func innermost(steps []dataplane.TraceStep) (at int) {
+	for i := range steps {
+		if name := steps[i].Node.Name; isJob(name, "rewrite") {
+			break
+		} else if name == iface.Arriving().End {
+			at = i
+		}
+	}
+	return at
 }
 
 // isJob reports whether a node is [ip.Version.Node] of a job.

@@ -74,6 +74,7 @@ func (a *answer) print(w io.Writer) error {
 	line("verdict", a.Verdict)
 	line("reason", a.Reason)
 	line("out", a.Out)
+	line("device", a.Device)
 	line("route", a.Route)
 	line("rule", a.Rule)
 	line("flow", a.Flow)

@@ -84,6 +84,20 @@ func parseEnd(word string, port uint16) (netip.AddrPort, error) {
 	return end, nil
 }
 
+// groupMAC returns the MAC of a multicast group or of the limited broadcast, and otherwise zero.
+func groupMAC(dst netip.Addr) vector.MAC {
+	switch a := dst.As16(); {
+	case dst == netip.AddrFrom4([4]byte{255, 255, 255, 255}):
+		return vector.MAC{0xff, 0xff, 0xff, 0xff, 0xff, 0xff}
+	case !dst.IsMulticast():
+		return vector.MAC{}
+	case dst.Is4():
+		return vector.MAC{1, 0, 0x5e, a[13] & 0x7f, a[14], a[15]}
+	default:
+		return vector.MAC{0x33, 0x33, a[12], a[13], a[14], a[15]}
+	}
+}
+
 // frame makes the packet, as the next of a flow if it has one. IPv4 may not be fragmented.
 func (q *question) frame(flow *ownFlow) []byte {
 	src, dst, proto := q.Src.Addr().AsSlice(), q.Dst.Addr().AsSlice(), layers.IPProtocol(q.Proto)

@@ -3,9 +3,11 @@ package explain
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
 	"weft/conntrack"
 	"weft/dataplane"
@@ -13,10 +15,11 @@ import (
 	"weft/nodes/iface"
 	"weft/nodes/trace"
 	"weft/nodes/track"
+	"weft/vector"
 )
 
-// sender is the node of a scratch system that makes the packet.
-const sender = "explain"
+// The nodes of a scratch system that make the packet, and at which it is picked up.
+const sender, entrance = "explain", "explain-input"
 
 // device is like a live one, and sends nowhere.
 type device struct{ info iface.Info }
@@ -27,10 +30,9 @@ func (device) Transmit(b *dataplane.Batch, rows []dataplane.Row) { iface.Discard
 
 func prepare(b *control.Build) error {
 	live := control.Live[iface.Links](b)
-	b.Graph.Add(dataplane.Spec{
-		Name: sender, Edges: []dataplane.Target{dataplane.Queued(dataplane.Along(iface.Arriving(), 0))},
-		New: dataplane.Stateless(func(*dataplane.Batch, []dataplane.Row) {}),
-	})
+	pass := dataplane.Stateless(func(*dataplane.Batch, []dataplane.Row) {})
+	b.Graph.Add(dataplane.Spec{Name: sender, Edges: []dataplane.Target{dataplane.Queued(dataplane.To(entrance))}, New: pass})
+	b.Graph.Add(dataplane.Spec{Name: entrance, Edges: []dataplane.Target{dataplane.Along(iface.Arriving(), 0)}, New: pass})
 	return iface.StandIn(func(i *iface.Interface) iface.Fake {
 		if link := *live.ByID.At(i.ID); link != nil && link.Driver == i.Driver {
 			return &device{link.Info}
@@ -41,15 +43,15 @@ func prepare(b *control.Build) error {
 
 // rehearse sends the packet through a scratch system that has copies of the state that it could meet.
 func rehearse(c *control.Call, config *control.Config, q *question) (found answer, err error) {
-	copies, err := copyState(c, q)
-	if err != nil {
-		return found, err
-	}
-	var now int64
-	c.System.Engine.Visit(0, func(w *dataplane.Worker) { now = w.Now() })
 	err = c.Rehearse(config, prepare, func(s *control.System) error {
+		var now int64
+		c.System.Engine.Visit(0, func(w *dataplane.Worker) { now = w.Now() })
+		now = cmp.Or(now, time.Now().UnixNano()) // offline no worker has run, and at time 0 no bucket has filled
 		s.Engine.Settle(now)
-		copies.restore(s, now)
+		copies, err := copyState(c, s, q, now)
+		if err != nil {
+			return err
+		}
 		steps, err := send(s, q, copies.own, now)
 		if err != nil {
 			return err
@@ -62,23 +64,22 @@ func rehearse(c *control.Call, config *control.Config, q *question) (found answe
 		if copies.own != nil {
 			found.Flow = copies.own.State.String()
 		}
-		return eachRecord(c.Context, s, func(_ string, _ []byte, flow *conntrack.Saved) {
-			if flow == nil {
-				return
-			}
+		flows, _ := kindNamed(s, track.SavedFlows)
+		return s.Records(c.Context, flows, asFlows(func(_ []byte, flow *conntrack.Saved) {
 			if b, _ := flow.Binding(); b.Owner != 0 && !b.Inbound && b.Inside.AddrPort() == q.Src && b.Inside.VRF() == copies.router.VRF(q.in) && b.Proto == q.Proto && !copies.mapped[b.Outside] {
 				found.hideNewPort(b.Outside.AddrPort().Addr())
 			}
-		})
+		}))
 	})
 	return found, err
 }
 
 func send(s *control.System, q *question, flow *ownFlow, now int64) ([]dataplane.TraceStep, error) {
 	link := *iface.Running(s.Running()).ByID.At(q.in)
-	q.dstMAC = cmp.Or(q.dstMAC, link.MAC)
+	guessed := q.dstMAC == vector.MAC{}
+	q.dstMAC = cmp.Or(q.dstMAC, groupMAC(q.Dst.Addr()), link.MAC)
 	frame := q.frame(flow)
-	if err := s.Engine.StartTrace(dataplane.Trace{Node: iface.Arriving().End, Packets: 1}); err != nil {
+	if err := s.Engine.StartTrace(dataplane.Trace{Node: entrance, Packets: 1}); err != nil {
 		return nil, err
 	}
 	s.Engine.Visit(0, func(w *dataplane.Worker) {
@@ -91,10 +92,16 @@ func send(s *control.System, q *question, flow *ownFlow, now int64) ([]dataplane
 	})
 	s.Engine.Settle(now)
 	traced, _ := s.Engine.Traced()
-	if len(traced) == 0 {
-		return nil, errors.New("the packet does not get as far as " + iface.Arriving().End)
+	if len(traced) == 0 || len(traced[0]) < 2 {
+		return nil, errors.New("the packet could not be sent")
 	}
-	return withoutRejudging(traced[0]), nil
+	steps := withoutRejudging(traced[0][1:])
+	if guessed && !q.dstMAC.Group() && slices.ContainsFunc(steps, func(s dataplane.TraceStep) bool {
+		return s.Node.Name == iface.Arriving().End && s.After.In == q.in && s.Outcome() == "bridge-input"
+	}) {
+		return nil, fmt.Errorf("%s is a bridge's port, which goes by MACs: give dst-mac, or ask from the bridge's routed interface", link.Name)
+	}
+	return steps, nil
 }
 
 // withoutRejudging leaves out the extra round that a copied flow's first packet makes.

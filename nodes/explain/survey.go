@@ -36,6 +36,7 @@ type outcome struct {
 
 type course struct {
 	verdict, route, out string
+	device              string
 	source, destination string // the addresses, if translated
 }
 
@@ -66,6 +67,7 @@ func (s *Survey) Finish() error {
 
 func (s *Survey) note(running *control.Running, steps []dataplane.TraceStep) {
 	var key flow
+	steps = steps[innermost(steps):]
 	if at := slices.IndexFunc(steps, func(s dataplane.TraceStep) bool { return isJob(s.Node.Name, "input") }); at >= 0 {
 		key.Tuple = tupleAt(&steps[at])
 	}
@@ -91,7 +93,7 @@ func (s *Survey) outcomeOf(f Fate) *outcome {
 		o.why = strings.TrimPrefix(o.why+", rule "+f.Rule, ", ")
 	}
 	if f.Verdict == Forward {
-		o.route, o.out = f.Route, f.Out
+		o.route, o.out, o.device = f.Route, f.Out, f.Device
 		if f.source.IsValid() { // its port is a matter of chance
 			o.source = f.source.Addr().String()
 		}
@@ -144,7 +146,7 @@ func (t *tally) String() string {
 	var parts []string
 	for _, s := range t.shares {
 		text := fmt.Sprint(s.packets, " ", s.verdict)
-		for _, part := range [][2]string{{" via ", cmp.Or(s.route, s.out)}, {" as ", s.source}, {" to ", s.destination}} {
+		for _, part := range [][2]string{{" via ", cmp.Or(s.route, s.out)}, {" on ", s.device}, {" as ", s.source}, {" to ", s.destination}} {
 			if part[1] != "" {
 				text += part[0] + part[1]
 			}

@@ -13,6 +13,7 @@ import (
 func build(b *control.Build) error {
 	definitions, offline := control.Read[*settings](b.Config).streams, control.Shared[control.Offline](b.Running)
 	if control.Shared[control.Rehearsal](b.Running) != nil {
+		rehearse(b, definitions)
 		return nil
 	}
 	h := control.Shared[hub](b.Previous)
@@ -46,6 +47,15 @@ func build(b *control.Build) error {
 		b.Graph.Add(h.clockSpec())
 	}
 	return nil
+}
+
+// rehearse runs no stream, but leaves packets the way that they would take.
+func rehearse(b *control.Build, definitions []*definition) {
+	for _, source := range extensions(b.Config).Sources {
+		if source.Rehearse != nil && slices.ContainsFunc(definitions, func(d *definition) bool { return d.source != nil && d.source.Name == source.Name }) {
+			source.Rehearse(b)
+		}
+	}
 }
 
 // change is the streams of a build, which the hub knows nothing of until the commit.

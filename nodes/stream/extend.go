@@ -47,6 +47,8 @@ type Source struct {
 	Trailing bool
 	// Build has the workers give events to each port. It is called in every build, also with none.
 	Build func(b *control.Build, ports []*Port) error
+	// Rehearse, if set, takes the place of Build in a [control.Rehearsal]. It adds the same nodes, which tell nobody.
+	Rehearse func(*control.Build)
 }
 
 // SinkKind is a word that can follow `to`.

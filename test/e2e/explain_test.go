@@ -48,3 +48,9 @@ func TestReplayAgainstAnotherConfiguration(t *testing.T) {
 	against("firewall add frobnicate").fails("b.conf:")
 	against("", "--out", "wan=x.pcap").fails("--against")
 }
+
+func TestExplainWithoutADaemonFindsShapersIdle(t *testing.T) {
+	t.Parallel()
+	config := file(t, "weft.conf", offline("", "")+"shaper set wan rate 100mbit\n")
+	wantText(t, weft(t, "explain", config, "from lan udp 10.0.0.5 198.18.0.2").succeeds(), "wan-tx")
+}

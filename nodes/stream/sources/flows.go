@@ -82,8 +82,14 @@ type flowReader struct {
 }
 
 // subscribe has traffic tracked even where no firewall asks for that.
-func subscribe(kinds track.Kind, set func(*tap.Tap, *track.Event)) func(*control.Build, []*stream.Port) error {
-	return func(b *control.Build, ports []*stream.Port) error {
+func subscribe(source stream.Source, kinds track.Kind, set func(*tap.Tap, *track.Event)) stream.Source {
+	listen := func(b *control.Build, hear func(worker int, e *track.Event)) {
+		track.Need(b).Steering = true
+		track.Subscribe(b, track.Subscriber{Kinds: kinds, Meter: kinds&track.NATEvents == 0, Hear: hear})
+	}
+	source.Filter = checkFlowFilter
+	source.Rehearse = func(b *control.Build) { listen(b, func(int, *track.Event) {}) }
+	source.Build = func(b *control.Build, ports []*stream.Port) error {
 		if len(ports) == 0 {
 			return nil
 		}
@@ -98,8 +104,7 @@ func subscribe(kinds track.Kind, set func(*tap.Tap, *track.Event)) func(*control
 			}
 		}
 		name(b, ports, fieldOut)
-		track.Need(b).Steering = true
-		track.Subscribe(b, track.Subscriber{Kinds: kinds, Meter: kinds&track.NATEvents == 0, Hear: func(worker int, e *track.Event) {
+		listen(b, func(worker int, e *track.Event) {
 			for _, r := range readers[worker] {
 				if e.Kind == track.Watermark {
 					r.Promise(e.Time)
@@ -108,9 +113,10 @@ func subscribe(kinds track.Kind, set func(*tap.Tap, *track.Event)) func(*control
 					set(r.Tap, e)
 				}
 			}
-		}})
+		})
 		return nil
 	}
+	return source
 }
 
 func (r flowReader) addFlow(e *track.Event) {

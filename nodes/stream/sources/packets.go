@@ -57,6 +57,13 @@ func buildPackets(b *control.Build, ports []*stream.Port) error {
 	for _, p := range ports {
 		p.Name(fieldSegment, segmentNames())
 	}
+	addPacketNodes(b, ports, filters)
+	return nil
+}
+
+func rehearsePackets(b *control.Build) { addPacketNodes(b, nil, nil) }
+
+func addPacketNodes(b *control.Build, ports []*stream.Port, filters []*filter.Packets) {
 	for _, v := range ip.Versions() {
 		b.Graph.Join(v.Received(), rank, v.Node("stream"))
 		b.Graph.Add(dataplane.Spec{
@@ -75,7 +82,6 @@ func buildPackets(b *control.Build, ports []*stream.Port) error {
 			},
 		})
 	}
-	return nil
 }
 
 type clock struct {

@@ -20,11 +20,11 @@ import (
 // Feature returns the feature.
 func Feature() control.Feature {
 	return control.Feature{Name: "Stream sources", Settings: &stream.Extensions{Sources: []stream.Source{
-		{Name: "packets", Schema: packetSchema(), Filter: checkPacketFilter, Build: buildPackets},
+		{Name: "packets", Schema: packetSchema(), Filter: checkPacketFilter, Build: buildPackets, Rehearse: rehearsePackets},
 		{Name: "drops", Schema: dropSchema(), Filter: checkPacketFilter, Build: buildDrops},
-		{Name: "flows", Schema: startSchema(), Filter: checkFlowFilter, Build: subscribe(track.FlowStart, setStart)},
-		{Name: "flow-ends", Schema: endSchema(), Filter: checkFlowFilter, Trailing: true, Build: subscribe(track.FlowEnd|track.Watermark, setEnd)},
-		{Name: "nat", Schema: natSchema(), Filter: checkFlowFilter, Trailing: true, Build: subscribe(track.NATEvents|track.Watermark, setNAT)},
+		subscribe(stream.Source{Name: "flows", Schema: startSchema()}, track.FlowStart, setStart),
+		subscribe(stream.Source{Name: "flow-ends", Schema: endSchema(), Trailing: true}, track.FlowEnd|track.Watermark, setEnd),
+		subscribe(stream.Source{Name: "nat", Schema: natSchema(), Trailing: true}, track.NATEvents|track.Watermark, setNAT),
 	}}}
 }
 

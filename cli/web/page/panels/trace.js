@@ -23,7 +23,8 @@ function explainForm(links) {
   const input = (name, placeholder, value) => h("input", { name, placeholder, value, required: "" });
   return form({ id: "explain" }, async (f) => {
     const answer = await run([line("explain", "from", f.from, f.proto.trim(), f.source.trim(), f.destination.trim())]);
-    const facts = [answer.reason, answer.out && `by ${answer.out}`, answer.rule && `rule ${answer.rule}`, answer.route && `route ${answer.route}`];
+    const facts = [answer.reason, answer.out && `by ${answer.out}`, answer.device && `on ${answer.device}`,
+      answer.rule && `rule ${answer.rule}`, answer.route && `route ${answer.route}`];
     showPath(answer, [answer.verdict, ...facts].filter(Boolean).join(" · "));
   }, h("h3", {}, "Explain a packet, without sending it"),
   h("div", { class: "pairs" }, field("Source", input("source", "10.0.0.2:40000")), field("Destination", input("destination", "192.0.2.1:443"))),
