@@ -17,7 +17,9 @@ import (
 const summary = "host, net, port, portrange, src, dst, proto, tcp, udp, icmp, icmp6, ip, ip6 and from"
 
 func (p *parser) condition() test {
-	if word := p.peek(); slices.Contains([]string{"arp", "ether", "vlan", "broadcast", "multicast", "less", "greater"}, word) && p.flows {
+	if word := p.peek(); slices.Contains(p.options, word) {
+		return p.fail(word + " belongs to the command, and goes before the filter")
+	} else if slices.Contains([]string{"arp", "ether", "vlan", "broadcast", "multicast", "less", "greater"}, word) && p.flows {
 		return p.fail(word + " is about packets, and not about flows")
 	} else if slices.Contains([]string{"to", "table", "state", "nat"}, word) && !p.flows {
 		return p.fail(word + " is about flows, and not about packets")
@@ -152,6 +154,7 @@ func (p *parser) interfaceIs(which field) test {
 	if err != nil {
 		return p.fail(err.Error())
 	}
+	p.virtual = p.virtual || i.Virtual()
 	return is(which, uint32(i.ID))
 }
 

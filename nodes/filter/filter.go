@@ -11,13 +11,16 @@ import (
 type Packets struct {
 	test        test
 	needColumns bool
+	// NamesVirtual is set if it names an interface without a device, which no packet is from at an input.
+	NamesVirtual bool
 }
 
-// ForPackets reads a filter. One with no words picks everything.
-func ForPackets(c *control.Config, words []string) (*Packets, error) {
-	p := &parser{config: c}
+// ForPackets reads a filter. One with no words picks everything. The options are its command's, for a
+// better error if one comes too late.
+func ForPackets(c *control.Config, words []string, options ...string) (*Packets, error) {
+	p := &parser{config: c, options: options}
 	t, err := p.parse(words)
-	return &Packets{t, p.needColumns}, err
+	return &Packets{t, p.needColumns, p.virtual}, err
 }
 
 // Selector returns a function, for one worker, that narrows rows. Its result lasts until its next call.

@@ -20,7 +20,9 @@ type parser struct {
 	flows       bool
 	tokens      []string
 	latest      func() test // reads a value as the last condition did, as in "host A or B"
+	options     []string    // of the command, which are no conditions
 	needColumns bool
+	virtual     bool
 	err         error // the first
 }
 

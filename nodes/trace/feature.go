@@ -7,6 +7,7 @@ import (
 	"weft/dataplane"
 	"weft/dataplane/control"
 	"weft/nodes/filter"
+	"weft/nodes/iface"
 )
 
 // Feature returns the feature.
@@ -34,11 +35,15 @@ func Feature() control.Feature {
 }
 
 func add(c *control.Call, a *command.Args) (command.Result, error) {
-	wanted, err := filter.ForPackets(c.Config, a.Rest())
+	wanted, err := filter.ForPackets(c.Config, a.Rest(), "dropped")
 	if err != nil {
 		return command.Result{}, err
 	}
+	node := a.Text("node")
+	if node == "" && wanted.NamesVirtual {
+		node = iface.Arriving().End
+	}
 	return command.Done(), c.System.Engine.StartTrace(dataplane.Trace{
-		Node: a.Text("node"), Packets: a.Get("count").Number(), Dropped: a.Has("dropped"), Select: wanted.Selector,
+		Node: node, Packets: a.Get("count").Number(), Dropped: a.Has("dropped"), Select: wanted.Selector,
 	})
 }

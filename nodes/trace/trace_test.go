@@ -86,6 +86,8 @@ func TestRejectedTraces(t *testing.T) {
 	r := kit.New(t, kit.Routing, kit.Options{})
 	for command, cause := range map[string]string{
 		"trace add 0": "1 to 10000", "trace add 10001": "1 to 10000", "trace add ip5-input 1": "no node",
+		"trace add 10 udp dropped": "dropped belongs to the command", "trace add 10 port 53 and dropped": "goes before the filter",
+		"capture udp count 2": "count belongs to the command",
 	} {
 		if _, err := r.Try(command); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%s: got %v, want an error with %q", command, err, cause)
@@ -111,5 +113,14 @@ trace add 5 dropped host 10.0.0.5 and udp`, kit.Options{Workers: 2})
 		if !strings.Contains(text, want) {
 			t.Errorf("%q is not in\n%s", want, text)
 		}
+	}
+}
+
+func TestTraceFromAVirtualInterface(t *testing.T) {
+	r := kit.New(t, kit.Routing+"create sub-interfaces lan 100\nset interface state lan.100 up\ntrace add 5 from lan.100", kit.Options{})
+	frame := v4.Outbound().UDP(nil)
+	r.Send("lan", frame, packets.WithTags(frame, 0x8100<<16|100))
+	if all := kit.Rows[traced](r, "show trace"); len(all) != 1 || all[0].In != "lan.100" {
+		t.Errorf("got %+v", all)
 	}
 }

@@ -29,10 +29,11 @@ func Feature() control.Feature {
 }
 
 func run(c *control.Call, a *command.Args) (result command.Result, err error) {
+	options := []string{"interface", "rx", "tx", "node", "drops", "reason", "count", "for", "snaplen", "pcapng"}
 	s := &session{call: c, count: math.MaxInt, snaplen: vector.MaxItem - vector.EthernetLen}
 	if s.places, err = placesOf(c, a); err != nil {
 		return result, err
-	} else if s.filter, err = filter.ForPackets(c.Config, a.Rest()); err != nil {
+	} else if s.filter, err = filter.ForPackets(c.Config, a.Rest(), options...); err != nil {
 		return result, err
 	}
 	var badCount, badLength error
