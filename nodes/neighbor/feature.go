@@ -21,6 +21,7 @@ func Feature() control.Feature {
 		Name:     "Neighbors",
 		Settings: &Settings{static: map[name]vector.MAC{}},
 		Build:    build,
+		Exports:  []control.Export{{Name: "neighbor", Command: "show ip neighbors summary"}},
 		Lasting:  []control.Lasting{lastingNeighbors()},
 		Commands: []control.Command{{
 			Syntax: "set ip neighbor <interface> <address> <mac> [static]",
@@ -34,6 +35,10 @@ func Feature() control.Feature {
 			Syntax: "show ip neighbors",
 			Help:   "List static and learned neighbors, of both IP versions.",
 			Run:    show,
+		}, {
+			Syntax: "show ip neighbors summary",
+			Help:   "Count the neighbors, against the limits.",
+			Run:    summarize,
 		}, {
 			Syntax: "clear ip neighbors",
 			Help:   "Forget the learned neighbors.",
@@ -105,6 +110,20 @@ func show(c *control.Call, _ *command.Args) (command.Result, error) {
 		}
 	}
 	return command.Table(slices.Values(rows)), nil
+}
+
+func summarize(c *control.Call, _ *command.Args) (command.Result, error) {
+	type row struct {
+		Static          int `json:"static" metric:"gauge" help:"Neighbors that are configured."`
+		Entries         int `json:"entries" metric:"gauge" help:"Neighbors that have been learned or are being asked for."`
+		Limit           int `json:"limit" metric:"gauge" help:"The most entries that there can be."`
+		Unresolved      int `json:"unresolved" metric:"gauge" help:"Entries that have not answered."`
+		UnresolvedLimit int `json:"unresolved_limit" metric:"gauge" help:"The most that can be unresolved at once."`
+	}
+	r := row{Static: len(control.Read[*Settings](c.Config).static), Limit: capacity, UnresolvedLimit: maxUnresolved}
+	learned := Running(c.Running).learned
+	c.System.Engine.Visit(owner, func(*dataplane.Worker) { r.Entries, r.Unresolved = len(learned.active), learned.unresolved })
+	return command.Table(slices.Values([]row{r})), nil
 }
 
 func forget(c *control.Call, _ *command.Args) (command.Result, error) {

@@ -62,3 +62,14 @@ func TestRejectedNeighborCommands(t *testing.T) {
 		l.wantKnown(row{"lan", l.Host, hostMAC, "static"})
 	}
 }
+
+func TestSummaryCountsNeighbors(t *testing.T) {
+	l := newLan(t, kit.Families()[0], 1)
+	l.resolve()
+	l.Run("set ip neighbor lan 10.0.0.77 " + otherMAC)
+	l.Send("wan", l.to(l.host.Addr.Next(), 0))
+	type counts struct{ Static, Entries, Unresolved int }
+	if got := kit.Rows[counts](l.Router, "show ip neighbors summary")[0]; got.Static < 1 || got.Entries != 2 || got.Unresolved != 1 {
+		t.Errorf("got %+v", got)
+	}
+}

@@ -46,7 +46,8 @@ func TestPromtoolAcceptsMetrics(t *testing.T) {
 	d.awaitSent(100)
 	text, err := fetch(d.url() + "/metrics")
 	must(t, err)
-	wantText(t, text, `weft_interface_tx_packets_total{interface="wan"} 100`, `weft_nat44_udp_ports{address="198.18.0.1"`, "weft_conntrack_entries{")
+	wantText(t, text, `weft_interface_tx_packets_total{interface="wan"} 100`, `weft_nat44_udp_ports{address="198.18.0.1"`, "weft_conntrack_entries{",
+		"weft_neighbor_limit 65536")
 	check := exec.CommandContext(patiently(t), "promtool", "check", "metrics")
 	check.Stdin = strings.NewReader(text)
 	if out, err := check.CombinedOutput(); err != nil || len(out) > 0 {
