@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"weft/cli/socket"
 	"weft/dataplane/control"
@@ -28,9 +27,10 @@ func captureCommand() *cobra.Command {
 			if files.megabytes < 0 || files.keep < 0 || files.megabytes > 0 && files.name == "" || files.keep > 0 && files.megabytes == 0 {
 				return errors.New("--keep needs --rotate-mb, which needs --write, and neither can be negative")
 			}
-			ctx, line, out := untilSignal(), "capture pcapng ", control.Output{Writer: c.OutOrStdout()}
+			ctx, line, out := untilSignal(), "capture pcapng ", output(c, false)
 			relay := &pcap.Relay{Next: files.next}
-			if files.stdout = out.Writer; files.name == "" && term.IsTerminal(int(os.Stdout.Fd())) {
+			_, onTerminal := out.Writer.(terminal)
+			if files.stdout = out.Writer; files.name == "" && onTerminal {
 				line = "capture "
 			} else {
 				out.Writer = relay
@@ -39,7 +39,7 @@ func captureCommand() *cobra.Command {
 			if ctx.Err() != nil {
 				err = nil
 			}
-			if files.begun > 0 {
+			if files.begun > 0 && (err == nil || relay.Packets > 0) {
 				fmt.Fprintf(c.ErrOrStderr(), "%d packets captured, %d copies lost\n", relay.Packets, relay.Lost)
 			}
 			return errors.Join(err, files.close())

@@ -81,7 +81,3 @@ func withScript(path string, use func(control.Script) error) error {
 func addJSONFlag(c *cobra.Command, asJSON *bool) {
 	c.Flags().BoolVar(asJSON, "json", false, "print JSON, one document to a line")
 }
-
-func output(c *cobra.Command, asJSON bool) control.Output {
-	return control.Output{Writer: c.OutOrStdout(), JSON: asJSON}
-}

@@ -38,14 +38,25 @@ func (c *Client) Execute(ctx context.Context, script control.Script, out control
 		query.Set("json", "")
 	}
 	return c.do(ctx, http.MethodPost, "/commands?"+query.Encode(), script.Text, func(response *http.Response) error {
-		if _, err := io.Copy(out.Writer, response.Body); err != nil {
-			return fmt.Errorf("the answer broke off: %w", err)
+		if _, err := io.Copy(out.Writer, answerReader{response.Body}); err != nil {
+			return err
 		}
 		if message, _ := url.QueryUnescape(response.Trailer.Get(errorTrailer)); message != "" {
 			return errors.New(message)
 		}
 		return nil
 	})
+}
+
+// answerReader tells its errors from those of whatever the answer is written to.
+type answerReader struct{ body io.Reader }
+
+func (a answerReader) Read(p []byte) (int, error) {
+	n, err := a.body.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		err = fmt.Errorf("the answer broke off: %w", err)
+	}
+	return n, err
 }
 
 // Suggest asks what can follow the words.

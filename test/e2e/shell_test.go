@@ -115,6 +115,7 @@ func TestShellRunsCommandsAndOutlastsErrors(t *testing.T) {
 	term := start(t, offline("", "")).shell(openDir(t))
 	term.press("show interface"+enter, "RX_PACKETS", "wan", prompt)
 	term.press("nonsense"+enter, `unexpected "nonsense"`, prompt)
+	term.press("capture pcapng"+enter, "this is a terminal", prompt)
 	term.press("help"+enter, "firewall", "show", prompt)
 	term.leave("quit" + enter)
 }
