@@ -1,10 +1,11 @@
 package control
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
-	"iter"
+	"io"
 	"strings"
 
 	"weft/cli/command"
@@ -29,20 +30,20 @@ func (c *Command) refuse(readOnly bool, args *command.Args) error {
 	return nil
 }
 
-// Concealed yields the lines of [Config.Write] without their secrets.
-func (c *Config) Concealed(lines iter.Seq[string]) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		var words []string
-		var args command.Args
-		for line := range lines {
-			if words, _ = command.Split(words[:0], line); c.language.grammar.Conceal(words, &args) {
-				line = command.Join(words)
-			}
-			if !yield(line) {
-				return
-			}
+// WriteConcealed is [Config.Write] for those who must be shown no secret.
+func (c *Config) WriteConcealed(w io.Writer) error {
+	var script strings.Builder
+	var words []string
+	var args command.Args
+	_ = c.Write(&script) // a builder takes all
+	out := bufio.NewWriterSize(w, 64<<10)
+	for line := range strings.Lines(script.String()) {
+		if words, _ = command.Split(words[:0], strings.TrimSuffix(line, "\n")); c.language.grammar.Conceal(words, &args) {
+			line = command.Join(words) + "\n"
 		}
+		out.WriteString(line)
 	}
+	return out.Flush()
 }
 
 // Listing describes a command to its users.

@@ -62,22 +62,17 @@ func revision(c *control.Call, number *command.Value) (*control.Config, error) {
 
 func show(c *control.Call, a *command.Args) (command.Result, error) {
 	config, err := revision(c, a.Get("revision"))
-	if err != nil {
-		return command.Result{}, err
-	}
-	lines := func(yield func(string) bool) {
-		var script strings.Builder
-		_ = config.Write(&script) // a builder takes all
-		strings.FieldsFuncSeq(script.String(), func(c rune) bool { return c == '\n' })(yield)
-	}
+	write := config.Write
 	if c.ReadOnly {
-		concealed := config.Concealed(lines)
-		return command.Result{JSON: command.Table(concealed).JSON, Text: func(w io.Writer) error {
-			_, err := io.WriteString(w, strings.Join(append(slices.Collect(concealed), ""), "\n"))
-			return err
-		}}, nil
+		write = config.WriteConcealed
 	}
-	return command.Result{Text: config.Write, JSON: command.Table(lines).JSON}, nil
+	return command.Result{Text: write, JSON: func(w io.Writer) error {
+		var script strings.Builder
+		if err := write(&script); err != nil {
+			return err
+		}
+		return command.Table(strings.FieldsFuncSeq(script.String(), func(c rune) bool { return c == '\n' })).JSON(w)
+	}}, err
 }
 
 // fileOf returns the file that a command is about, and the directory where paths in it start.

@@ -91,7 +91,7 @@ func (f *configFeed) send(r revision) {
 		before = nil
 	}
 	var text bytes.Buffer
-	_ = r.Config.Write(&text) // a buffer does not fail
+	_ = r.Config.WriteConcealed(&text) // a buffer does not fail
 	f.told = text.Bytes()
 	parts := divide(editsBetween(before, f.told))
 	for i, edits := range parts {

@@ -12,8 +12,10 @@ import (
 func TestKafkaConfigFeedRebuildsEachRevision(t *testing.T) {
 	t.Parallel()
 	b, state := newBroker(t), openDir(t)
-	d := start(t, offline("", "")+b.config("")+"set kafka config topic changes\n"+outbound, "--state-dir", state)
-	want := []string{d.ctl("show config").succeeds()}
+	d := start(t, offline("", "")+b.config("")+"set kafka config topic changes\n"+outbound+
+		"\ncreate memif socket id 0 filename "+state+"/memif\ncreate interface memif slave secret hunter2\n", "--state-dir", state)
+	shown := func() string { return strings.Replace(d.ctl("show config").succeeds(), "hunter2", "<hidden>", 1) }
+	want := []string{shown()}
 	var routes []string
 	for i := range 2000 {
 		routes = append(routes, fmt.Sprintf("ip route add 11.%d.%d.0/24 via drop", i/250, i%250))
@@ -22,11 +24,11 @@ func TestKafkaConfigFeedRebuildsEachRevision(t *testing.T) {
 		"firewall add deny proto gre before outbound", strings.Join(routes, "\n"), "ip route del 11.3.7.0/24", "config rollback 1",
 	} {
 		d.script(change).succeeds()
-		want = append(want, d.ctl("show config").succeeds())
+		want = append(want, shown())
 	}
 	d.script("firewall add deny proto gre", "nonsense").fails()
 	d = launch{}.takeOver(d, "", "--state-dir", state)
-	want = append(want, d.ctl("show config").succeeds())
+	want = append(want, shown())
 	d.awaitKafka("changes", func(r kafkaRow) bool { return allDelivered(r) && r.Delivered > 0 })
 
 	var got, lines, about []string
