@@ -91,6 +91,7 @@ func parseRule(tx *control.Tx, a *command.Args) (r *rule, err error) {
 	if err := r.parseSets(tx, a); err != nil {
 		return nil, err
 	}
+	r.blocks = r.blockedSet(tx.Config) != ""
 	return r, r.check()
 }
 

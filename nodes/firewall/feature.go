@@ -55,7 +55,11 @@ func Feature() control.Feature {
 func build(b *control.Build) error {
 	demand, previous := track.Need(b), cmp.Or(control.Shared[policy](b.Previous), &policy{ruleset: &ruleset{}})
 	p := previous.successor(control.Read[*Settings](b.Config), sets.Running(b.Running), demand.Boundary, b.Engine.Workers())
-	control.Share(b, p)
+	if control.Share(b, p); p != previous {
+		if err := p.settings.checkBlocks(b.Config); err != nil {
+			return err
+		}
+	}
 	helps, err := buildAids(b, p)
 	if err != nil || !p.stops() {
 		return err

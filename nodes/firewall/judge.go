@@ -75,7 +75,7 @@ func (n *node) guarded(p *point, outside vector.Endpoint, redirected, echo bool)
 	case path.Out == vector.Local:
 		return !echo
 	}
-	return len(n.settings.rules) > 0 || !redirected || !n.tracker.Translator.Static(outside, uint8(p[wordKind]))
+	return n.selective || !redirected || !n.tracker.Translator.Static(outside, uint8(p[wordKind]))
 }
 
 func isEcho(b *dataplane.Batch, r dataplane.Row) bool {

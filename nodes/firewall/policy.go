@@ -19,6 +19,7 @@ type ruleset struct {
 	hits         []hits      // by rule
 	outcomes     [][]outcome // by worker, then by rule
 	tracks       bool
+	selective    bool // some rule is more than a block
 	stopsReplies bool // some rule could
 	logs         bool
 	limits       bool
@@ -44,7 +45,7 @@ func newRuleset(s *Settings, previous *ruleset, workers int) *ruleset {
 		// Replies to the router's own flows must be told from the rest.
 		p.tracks = p.tracks || !r.stateless || r.traffic() == local && r.action != permit
 		p.stopsReplies = p.stopsReplies || r.stateless && r.action != permit
-		p.polices = p.polices || r.policer != ""
+		p.polices, p.selective = p.polices || r.policer != "", p.selective || !r.blocks
 		p.logs, p.limits, p.proxies = p.logs || r.log, p.limits || r.sourceRate > 0, p.proxies || r.synProxy
 	}
 	p.tracks = p.tracks || s.defaults[local] == deny

@@ -64,6 +64,7 @@ type rule struct {
 	sourceRate   int
 	policer      string
 	log          bool
+	blocks       bool // it stops the members of a timed set
 	serial       int
 	position     control.Position
 }
@@ -136,7 +137,7 @@ func (s *Settings) Seal() error {
 	s.rules, s.draft = slices.Collect(s.all()), nil
 	var faults [2]error
 	for _, r := range slices.Backward(s.rules) {
-		if t := r.traffic(); s.defaults[t] == unchosen {
+		if t := r.traffic(); s.defaults[t] == unchosen && !r.blocks {
 			faults[t] = r.position.Wrap(fmt.Errorf(
 				"the %v rules only deny, which leaves other traffic undecided; first choose with `firewall default %v permit` or `deny`", t, t))
 		}

@@ -40,6 +40,12 @@ func MakeTimed(tx *control.Tx, name string) error {
 	return err
 }
 
+// IsTimed reports whether there is a set of the name that takes members for a while.
+func IsTimed(c *control.Config, name string) bool {
+	s := control.Read[*Settings](c).sets[name]
+	return s != nil && s.timed
+}
+
 func setTimed(tx *control.Tx, a *command.Args) error {
 	name, except := a.Text("set"), a.Text("except")
 	if except == name {
