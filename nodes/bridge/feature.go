@@ -87,7 +87,9 @@ func build(b *control.Build) error {
 			b.Graph.Hook(portOutputs, uint32(link.ID), dataplane.To("bridge-to-router"))
 			b.Graph.Hook(loopback.Wired, uint32(link.ID), dataplane.To("bridge-input"))
 		default:
-			link.Switch = ethernet.Bridged
+			if link.Switch = ethernet.Bridged; d.router != 0 {
+				link.Router = *t.links.ByID.At(d.router)
+			}
 			b.Graph.Hook(portOutputs, uint32(link.ID), dataplane.Along(link.Leaving(), 0))
 		}
 	}

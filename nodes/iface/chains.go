@@ -23,6 +23,7 @@ const (
 	RankPoliceSubinterface
 	RankFinishFrames
 	RankPair
+	RankWatchPorts
 )
 
 // The order of features in [Interface.Leaving].

@@ -24,6 +24,8 @@ type Link struct {
 	Lower *Link
 	// Switch, if set, is the key at ethernet.Types of the node that takes all frames in place of routing.
 	Switch uint32
+	// Router is the routed interface of the switch that this is a port of, if that has one.
+	Router *Link
 
 	promiscuous, guarded bool
 	driver               Driver

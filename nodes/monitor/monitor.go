@@ -2,15 +2,12 @@
 package monitor
 
 import (
-	"encoding/binary"
-
 	"weft/dataplane"
 	"weft/dataplane/control"
 	"weft/nodes/ethernet"
 	"weft/nodes/iface"
 	"weft/nodes/ip"
 	"weft/nodes/track"
-	"weft/vector"
 )
 
 // Feature returns the feature.
@@ -44,27 +41,12 @@ func inputSpec() dataplane.Spec {
 		Edges: []dataplane.Target{notIP: dataplane.Consume(), toIP4: dataplane.To("ip4-input"), toIP6: dataplane.To("ip6-input")},
 		New: dataplane.Stateless(func(b *dataplane.Batch, rows []dataplane.Row) {
 			for _, r := range rows {
-				b.Flags[r] |= vector.Observed
-				b.Next[r] = findIP(b, r)
+				if v, ok := ip.Observe(b, r); ok {
+					b.Next[r] = [...]dataplane.Edge{ip.V4: toIP4, ip.V6: toIP6}[v]
+				}
 			}
 		}),
 	}
-}
-
-func findIP(b *dataplane.Batch, r dataplane.Row) dataplane.Edge {
-	const tagLen, oldQinQ = 4, 0x9100
-	for b.L3[r] = b.Start[r] + vector.EthernetLen; b.L3[r] <= b.End[r]; b.L3[r] += tagLen {
-		switch binary.BigEndian.Uint16(b.Bytes(b.L3[r]-2, b.L3[r])) {
-		case vector.TypeIP4:
-			return toIP4
-		case vector.TypeIP6:
-			return toIP6
-		case vector.TypeVLAN, vector.TypeQinQ, oldQinQ:
-		default:
-			return notIP
-		}
-	}
-	return notIP
 }
 
 func monitorSpec(running *control.Running) dataplane.Spec {

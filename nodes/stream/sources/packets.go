@@ -64,6 +64,10 @@ func buildPackets(b *control.Build, ports []*stream.Port) error {
 func rehearsePackets(b *control.Build) { addPacketNodes(b, nil, nil) }
 
 func addPacketNodes(b *control.Build, ports []*stream.Port, filters []*filter.Packets) {
+	gather := func(s *dataplane.Setup) (*audience, error) {
+		clock, err := dataplane.Keep(s, "stream clock", func() (*clock, error) { return &clock{}, nil })
+		return &audience{clock, packetReaders(ports, filters, s.Worker)}, err
+	}
 	for _, v := range ip.Versions() {
 		b.Graph.Join(v.Received(), rank, v.Node("stream"))
 		b.Graph.Add(dataplane.Spec{
@@ -71,16 +75,24 @@ func addPacketNodes(b *control.Build, ports []*stream.Port, filters []*filter.Pa
 			Help:  "Shows each packet to the streams that come from packets.",
 			Edges: []dataplane.Target{dataplane.Along(v.Received(), rank)},
 			New: func(s *dataplane.Setup) (dataplane.Node, error) {
-				clock, err := dataplane.Keep(s, "stream clock", func() (*clock, error) { return &clock{}, nil })
-				readers := packetReaders(ports, filters, s.Worker)
-				return dataplane.Node{Process: func(b *dataplane.Batch, rows []dataplane.Row) {
-					clock.Read(&b.Vector, rows, b.Now)
-					for i := range readers {
-						readers[i].read(&b.Vector, rows, clock, v)
-					}
-				}}, err
+				a, err := gather(s)
+				return dataplane.Node{Process: func(b *dataplane.Batch, rows []dataplane.Row) { a.show(b, rows, v) }}, err
 			},
 		})
+	}
+	watchSwitched(b, gather)
+}
+
+// audience is the streams of packets on one worker.
+type audience struct {
+	clock   *clock
+	readers []packetReader
+}
+
+func (a *audience) show(b *dataplane.Batch, rows []dataplane.Row, v ip.Version) {
+	a.clock.Read(&b.Vector, rows, b.Now)
+	for i := range a.readers {
+		a.readers[i].read(&b.Vector, rows, a.clock, v)
 	}
 }
 
