@@ -91,6 +91,9 @@ type Sink interface {
 	Close() error
 }
 
+// Loser is implemented by a [Sink] that may leave rows out, and has no table of its own to count them in.
+type Loser interface{ Lost() uint64 }
+
 // Follower can be implemented by a [Sink] or a [Stage], to take part in each build after its first. It
 // may be at work meanwhile. What it has Follow return, if not nil, is called at the commit, while it is not.
 type Follower interface {

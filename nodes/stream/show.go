@@ -22,6 +22,7 @@ type summary struct {
 	Limit  int      `json:"limit" metric:"gauge" help:"The most that it may hold."`
 	Late   uint64   `json:"late" metric:"counter" help:"Events that came after their window had closed."`
 	Lost   uint64   `json:"lost" metric:"counter" help:"Events, or sums of them, for which there was no room."`
+	Unsent uint64   `json:"unsent" metric:"counter" help:"Rows that its files, or the log, had no room for."`
 	Failed []string `json:"failures"`
 	Query  string   `json:"query"`
 }
@@ -33,7 +34,7 @@ func showStreams(c *control.Call, _ *command.Args) (command.Result, error) {
 		defer h.mu.Unlock()
 		h.cycle(h.engine.Visit, false) // a scrape must not cost a pass over every group
 		for _, s := range h.streams {
-			r := summary{s.Name, s.counts.Events, s.counts.Rows, len(s.waiting.Items), s.window.Limit, s.counts.Late, s.counts.Lost, []string{}, command.Join(s.words)}
+			r := summary{s.Name, s.counts.Events, s.counts.Rows, len(s.waiting.Items), s.window.Limit, s.counts.Late, s.counts.Lost, 0, []string{}, command.Join(s.words)}
 			if s.Windowed {
 				r.Held = s.windows.Held()
 			}
@@ -44,6 +45,9 @@ func showStreams(c *control.Call, _ *command.Args) (command.Result, error) {
 				r.Events += s.feed.inTrays
 			}
 			for _, o := range s.outlets {
+				if loser, ok := o.Sink.(Loser); ok {
+					r.Unsent += loser.Lost()
+				}
 				if o.failure != nil {
 					r.Failed = append(r.Failed, o.failure.Error())
 				}

@@ -21,9 +21,11 @@ type file struct {
 	path    string
 	out     *os.File
 	pending []byte
-	torn    bool // the first pending row is partly in the file
+	torn    int   // how much of the first pending row is in the file
+	tornAt  int64 // and the size that the file has by that
 	failing bool
-	lost    int
+
+	lost, reported uint64 // rows
 }
 
 func openFile(b *control.Build, path string, form format) (stream.Sink, error) {
@@ -47,15 +49,15 @@ func openFile(b *control.Build, path string, form format) (stream.Sink, error) {
 		b.OnAbort(func() { _ = os.Remove(path) }) // it is empty
 	} else if offline != nil {
 		b.OnCommit(func() { _ = f.out.Truncate(0) }) // a pipe or a terminal refuses, and has nothing to lose
-	} else if err := f.checkHeader(info.Size()); err != nil {
+	} else if err := f.checkHeader(f.out); err != nil {
 		return nil, errors.Join(err, f.out.Close())
 	}
 	return f, nil
 }
 
-func (f *file) checkHeader(size int64) error {
+func (f *file) checkHeader(out *os.File) error {
 	first := make([]byte, len(f.header))
-	if n, _ := f.out.ReadAt(first, 0); size > 0 && !bytes.Equal(first[:n], f.header) {
+	if n, _ := out.ReadAt(first, 0); n > 0 && !bytes.Equal(first[:n], f.header) {
 		return fmt.Errorf("%s has other columns than %s; move it away, or name another file", f.path, bytes.TrimSpace(f.header))
 	}
 	return nil
@@ -69,13 +71,16 @@ func (f *file) Take(r *row.Row) {
 	}
 }
 
+// Lost implements [stream.Loser].
+func (f *file) Lost() uint64 { return f.lost }
+
 func (f *file) Flush() error {
 	err := f.write()
-	if f.failing = err != nil; f.lost > 0 {
-		err = errors.Join(err, fmt.Errorf("%d rows were lost while %s could not be written", f.lost, f.path))
+	if f.failing = err != nil; f.lost > f.reported {
+		err = errors.Join(err, fmt.Errorf("%d rows were lost while %s could not be written", f.lost-f.reported, f.path))
 	}
 	if !f.failing {
-		f.lost = 0
+		f.reported = f.lost
 	}
 	return err
 }
@@ -85,27 +90,53 @@ func (f *file) write() error {
 	if err != nil {
 		return err
 	}
-	var last [1]byte
-	switch size := info.Size(); {
-	case f.torn, !info.Mode().IsRegular() && f.header == nil:
-	case size == 0:
-		if f.pending = append(bytes.Clone(f.header), f.pending...); !info.Mode().IsRegular() {
-			f.header = nil
+	size := info.Size()
+	if f.torn == 0 || size != f.tornAt { // a file that has been emptied gets the whole row
+		f.torn = 0
+		lead := f.lead(info)
+		if _, err := f.out.Write(lead); err != nil {
+			_ = f.out.Truncate(size) // half a header would have the file refused
+			return err
 		}
-	case len(f.pending) > 0:
-		if _, err := f.out.ReadAt(last[:], size-1); err == nil && last[0] != '\n' { // a kill has cut a row short
-			f.pending = append([]byte{'\n'}, f.pending...)
-		}
+		size += int64(len(lead))
 	}
-	n, err := f.out.Write(f.pending)
-	f.pending, f.torn = f.pending[:copy(f.pending, f.pending[n:])], err != nil
+	n, err := f.out.Write(f.pending[f.torn:])
+	done := len(f.pending)
+	if err != nil {
+		done = wholeRows(f.pending[:f.torn+n])
+	}
+	f.pending, f.torn, f.tornAt = f.pending[:copy(f.pending, f.pending[done:])], f.torn+n-done, size+int64(n)
 	return err
 }
 
-// follow opens the path again if it no longer leads to the open file.
+// lead returns what must come before the next row.
+func (f *file) lead(info fs.FileInfo) (lead []byte) {
+	var last [1]byte
+	if !info.Mode().IsRegular() {
+		lead, f.header = f.header, nil
+	} else if info.Size() == 0 {
+		lead = f.header
+	} else if _, err := f.out.ReadAt(last[:], info.Size()-1); err == nil && last[0] != '\n' && len(f.pending) > 0 {
+		lead = []byte{'\n'} // a kill has cut a row short
+	}
+	return lead
+}
+
+// wholeRows returns the length of those at the start of a text. In both formats, quotes come in pairs.
+func wholeRows(text []byte) (length int) {
+	quoted := false
+	for i, c := range text {
+		if quoted = quoted != (c == '"'); c == '\n' && !quoted {
+			length = i + 1
+		}
+	}
+	return length
+}
+
+// follow opens the path again if it no longer leads to the open file. That frees the room of one that has been deleted.
 func (f *file) follow() (fs.FileInfo, error) {
 	ours, err := f.out.Stat()
-	if theirs, missing := os.Stat(f.path); err != nil || f.torn || missing == nil && os.SameFile(ours, theirs) {
+	if theirs, missing := os.Stat(f.path); err != nil || missing == nil && os.SameFile(ours, theirs) {
 		return ours, err
 	} else if missing == nil && !theirs.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s is not a regular file", f.path)
@@ -113,14 +144,28 @@ func (f *file) follow() (fs.FileInfo, error) {
 	out, err := os.OpenFile(f.path, os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o640)
 	if err != nil {
 		return nil, err
+	} else if err := f.checkHeader(out); err != nil {
+		return nil, errors.Join(err, out.Close())
 	}
+	f.mend()
 	_, f.out = f.out.Close(), out // all that was written has been reported on
 	return out.Stat()
 }
 
-func (f *file) Close() error {
-	if len(f.pending) > 0 {
-		return errors.Join(f.Flush(), f.out.Close())
+// mend takes back the part of a row that the open file has.
+func (f *file) mend() {
+	if info, err := f.out.Stat(); f.torn > 0 && err == nil && info.Size() == f.tornAt {
+		_ = f.out.Truncate(f.tornAt - int64(f.torn)) // at worst, the file ends as after a kill
 	}
-	return f.out.Close()
+	f.torn = 0
+}
+
+func (f *file) Close() (err error) {
+	if len(f.pending) > 0 {
+		err = f.Flush()
+	}
+	if f.mend(); len(f.pending) > 0 {
+		err = errors.Join(err, fmt.Errorf("the %d bytes of rows that were waiting are lost", len(f.pending)))
+	}
+	return errors.Join(err, f.out.Close())
 }

@@ -15,10 +15,11 @@ import (
 const alertRate, alertBurst = 10, 100
 
 type alerts struct {
-	log      *slog.Logger
-	from     stream.Info
-	limiter  dataplane.Limiter
-	unlogged uint64
+	log     *slog.Logger
+	from    stream.Info
+	limiter dataplane.Limiter
+
+	unlogged, reported uint64
 }
 
 func parseLog(_ *control.Tx, from stream.Info, _ *command.Args) (stream.SinkSpec, error) {
@@ -53,11 +54,14 @@ func (a *alerts) Take(r *row.Row) {
 }
 
 func (a *alerts) Flush() error {
-	if a.unlogged > 0 {
-		a.log.Warn("too many alerts to log", "stream", a.from.Name, "unlogged", a.unlogged)
+	if a.unlogged > a.reported {
+		a.log.Warn("too many alerts to log", "stream", a.from.Name, "unlogged", a.unlogged-a.reported)
 	}
-	a.unlogged = 0
+	a.reported = a.unlogged
 	return nil
 }
+
+// Lost implements [stream.Loser].
+func (a *alerts) Lost() uint64 { return a.unlogged }
 
 func (*alerts) Close() error { return nil }
