@@ -82,6 +82,7 @@ func (g *giving) run() (err error) {
 		return err
 	}
 	defer g.exporter.Close()
+	g.exporter.Defer()
 	for round, records := 0, 0; round < leastRounds || records > smallRound && round < mostRounds; round++ {
 		g.within(roundPatience)
 		if records, err = g.sendRound(&step{}); err != nil {
@@ -93,8 +94,16 @@ func (g *giving) run() (err error) {
 	}
 	afxdp.Disown(g.System.Running(), g.devices)
 	g.Listener.Own(false)
+	g.sendRest()
 	g.Replaced()
 	return nil
+}
+
+// sendRest cannot undo the takeover, and it is the successor that reports a failure.
+func (g *giving) sendRest() {
+	if g.within(roundPatience); g.exporter.Rest(g.out) == nil {
+		_ = g.out.Flush()
+	}
 }
 
 func (g *giving) makeOffer() error {
@@ -176,5 +185,5 @@ func (g *giving) switchOver() error {
 	if _, err := g.sendRound(&step{StoppedAt: stoppedAt, Loans: afxdp.Lent(g.System.Running(), g.devices)}); err != nil {
 		return err
 	}
-	return send(g.wire, &step{Go: true})
+	return send(g.wire, &step{Go: true, Rest: true})
 }

@@ -123,8 +123,8 @@ func (p *Predecessor) Feature() control.Feature {
 // the predecessor has ended.
 func (p *Predecessor) Replace(system *control.System, start func() error, log *slog.Logger) error {
 	err := system.Freeze(func() error {
-		importer := state.NewImporter(system)
-		last, err := p.copyState(system, importer)
+		importer, rounds := state.NewImporter(system), state.NewReader(p.wire.in, system.Language().Features())
+		last, err := p.copyState(system, rounds, importer)
 		if err != nil {
 			return fmt.Errorf("cannot take over: %w", err)
 		}
@@ -132,6 +132,11 @@ func (p *Predecessor) Replace(system *control.System, start func() error, log *s
 		gap := time.Duration(now() - last.StoppedAt)
 		p.Listener.Own(true)
 		p.devices.Own(log)
+		var rest *state.Round
+		if err == nil && last.Rest {
+			rest = p.receiveRest(rounds, log)
+		}
+		importer.ApplyRest(rest, moment())
 		importer.Report(log)
 		log.Info("switched", "gap", gap)
 		p.owned = append(p.owned, last.Loans.Buffers()...)
@@ -149,8 +154,7 @@ func (p *Predecessor) Replace(system *control.System, start func() error, log *s
 }
 
 // copyState returns the step that came with the last round, once the predecessor has said go.
-func (p *Predecessor) copyState(system *control.System, importer *state.Importer) (last *step, err error) {
-	rounds := state.NewReader(p.wire.in, system.Language().Features())
+func (p *Predecessor) copyState(system *control.System, rounds *state.Reader, importer *state.Importer) (last *step, err error) {
 	err = send(p.wire, &step{Devices: p.devices.Settle(system.Running())})
 	for last = new(step); err == nil && last.StoppedAt == 0; {
 		if last, err = receive[step](p.wire); err == nil {
@@ -160,18 +164,32 @@ func (p *Predecessor) copyState(system *control.System, importer *state.Importer
 	if err != nil {
 		return nil, err
 	}
-	if final, err := receive[step](p.wire); err != nil || !final.Go {
+	final, err := receive[step](p.wire)
+	if err != nil || !final.Go {
 		return nil, errors.Join(errors.New("the running daemon did not let go"), err)
 	}
+	last.Rest = final.Rest
 	return last, nil
 }
+
+func (p *Predecessor) receiveRest(rounds *state.Reader, log *slog.Logger) *state.Round {
+	_ = p.wire.conn.SetDeadline(time.Now().Add(roundPatience)) // it fails only once the connection is closed
+	round, err := rounds.Next()
+	if err != nil {
+		log.Error("the old daemon did not hand over the rest of its state, such as open windows; traffic goes on", "cause", err)
+		return nil
+	}
+	return round
+}
+
+func moment() state.Moment { return state.Moment{Now: now(), Stale: true, Alive: now()} }
 
 func (p *Predecessor) applyRound(s *step, rounds *state.Reader, importer *state.Importer) error {
 	round, err := rounds.Next()
 	if err != nil {
 		return fmt.Errorf("the running daemon's state: %w", err)
 	}
-	importer.Apply(round, state.Moment{Now: now(), Stale: true, Alive: now()})
+	importer.Apply(round, moment())
 	if s.StoppedAt != 0 {
 		if err := p.devices.Adopt(s.Loans); err != nil {
 			return err

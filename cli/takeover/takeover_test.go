@@ -31,12 +31,12 @@ type rig struct {
 	outcome chan error
 }
 
-func newRig(t *testing.T) *rig {
+func newRig(t *testing.T, more ...control.Feature) *rig {
 	t.Helper()
 	r, log := &rig{path: filepath.Join(t.TempDir(), "s"), outcome: make(chan error, 1)}, slog.New(slog.DiscardHandler)
 	pool, err := vector.NewPool(5000)
 	must(t, err)
-	r.System, err = control.NewSystem(nodes.Features(), dataplane.Options{Pool: pool, Log: log})
+	r.System, err = control.NewSystem(append(nodes.Features(), more...), dataplane.Options{Pool: pool, Log: log})
 	must(t, err)
 	r.Listener, err = socket.Reserve(r.path, "")
 	r.Start, r.Replaced = func() error { return r.System.Engine.Start(nil) }, func() { t.Error("it was replaced") }
@@ -105,6 +105,18 @@ func TestASuccessorHangsAtTheLastMoment(t *testing.T) {
 		t.Errorf("a late answer got %+v", s)
 	}
 	p.Close()
+	r.awaitBuffers(t)
+}
+
+func TestPacketsDoNotWaitForStateThatTheyDoNotNeed(t *testing.T) {
+	r := newRig(t, control.Feature{Name: "Slow", Lasting: []control.Lasting{{
+		Name:    "slow",
+		Prepare: func(*control.Running) { t.Error("it was prepared before the switch") },
+		Table:   func(*dataplane.Worker) control.LastingTable { return nil },
+		Arrived: func(*control.Running) {},
+	}}})
+	r.stopShort(t).Close()
+	r.wantUntouched(t, "given up")
 	r.awaitBuffers(t)
 }
 

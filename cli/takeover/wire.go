@@ -10,7 +10,9 @@
 //	                              <-   the last round, loans   its workers have stopped
 //	applies them                  ->
 //	                              <-   go                      the one moment of no return
-//	starts its workers                 ends
+//	starts its workers
+//	                              <-   the rest                state that no packet needs
+//	                                   ends
 //
 // Until that moment the successor changes nothing that the two share.
 package takeover
@@ -82,6 +84,8 @@ type step struct {
 	StoppedAt int64
 	Loans     afxdp.Loans
 	Go        bool
+	// Rest is set with Go, if a round of what was deferred follows.
+	Rest bool
 }
 
 // wire is the connection between the two. Rounds of state go on it between messages.

@@ -20,6 +20,9 @@ type Lasting struct {
 	// Import returns nil if the configuration has no place for the state. Kinds are imported in the
 	// order of their features, while the workers are stopped and the configuration stands still.
 	Import func(r *Running, e *dataplane.Engine, seed [32]byte) Importer
+	// Arrived, if set, marks state that no packet needs. A successor gets it only once its workers run,
+	// so its importer must leave those alone. Arrived is then called, also if nothing has come.
+	Arrived func(*Running)
 }
 
 // MaxRecord is the most bytes that a record may have.

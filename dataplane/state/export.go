@@ -27,6 +27,7 @@ type Exporter struct {
 	clock    Clock
 	declared int // how many kinds there were
 	sources  []*source
+	deferred bool
 	begun    bool
 	frame    []byte
 }
@@ -37,6 +38,7 @@ type source struct {
 	worker  int
 	watches *record.Watches // nil if the worker has no such table
 	watch   *record.Watch
+	begun   bool
 }
 
 // NewExporter starts to follow a system's state, perhaps the fleeting kinds too.
@@ -96,8 +98,19 @@ func (s *source) contain(err *error) {
 	}
 }
 
+// Defer keeps the kinds that no packet needs out of all rounds but that of [Exporter.Rest].
+func (e *Exporter) Defer() { e.deferred = true }
+
 // Round writes the next round, and returns the number of its records. After a failure the stream cannot go on.
-func (e *Exporter) Round(w io.Writer) (records int, err error) {
+func (e *Exporter) Round(w io.Writer) (records int, err error) { return e.round(w, false) }
+
+// Rest writes a round of what was deferred.
+func (e *Exporter) Rest(w io.Writer) error {
+	_, err := e.round(w, true)
+	return err
+}
+
+func (e *Exporter) round(w io.Writer, deferred bool) (records int, err error) {
 	if len(kinds(e.system.Language().Features())) != e.declared {
 		return 0, ErrReplaced
 	}
@@ -107,7 +120,11 @@ func (e *Exporter) Round(w io.Writer) (records int, err error) {
 		}
 	}
 	for _, s := range e.sources {
+		if deferred != (e.deferred && s.Arrived != nil) {
+			continue
+		}
 		n, err := e.export(w, s)
+		s.begun = true
 		if records += n; err != nil {
 			return records, err
 		}
@@ -123,7 +140,7 @@ func (e *Exporter) export(w io.Writer, s *source) (records int, err error) {
 	}
 	var done, slots int
 	err = s.visit(e.system.Engine, func(table control.LastingTable) {
-		if slots, _ = table.Slots(); e.begun {
+		if slots, _ = table.Slots(); s.begun {
 			slots = s.watch.Len()
 		}
 	})
@@ -134,11 +151,11 @@ func (e *Exporter) export(w io.Writer, s *source) (records int, err error) {
 		err = s.visit(e.system.Engine, func(table control.LastingTable) {
 			for last := min(done+slotsPerVisit, slots); done < last && len(frame) < batchBytes; done++ {
 				slot, start := uint32(done), len(frame)
-				if e.begun {
+				if s.begun {
 					slot = s.watch.Take()
 				}
 				frame = table.AppendRecord(append(binary.BigEndian.AppendUint32(frame, slot), 0, 0, 0, 0), slot)
-				if length := len(frame) - start - 8; length > 0 || e.begun {
+				if length := len(frame) - start - 8; length > 0 || s.begun {
 					binary.BigEndian.PutUint32(frame[start+4:], uint32(length))
 					records++
 				} else {

@@ -10,12 +10,16 @@ import (
 
 // Importer applies the rounds of one stream to a system, whose workers must be stopped and whose
 // configuration must be frozen for as long as it is in use.
-type Importer struct{ kinds []*arrivals }
+type Importer struct {
+	system *control.System
+	kinds  []*arrivals
+}
 
 // arrivals is what has come of one kind.
 type arrivals struct {
 	name     string
 	importer control.Importer // nil if the system has no place for the kind
+	arrived  func(*control.Running)
 	slots    slotMap
 	// A round is not of one instant, so a record may need one that the next brings, or clash with
 	// one that the next removes. So each gets a second chance.
@@ -31,9 +35,9 @@ type waiting struct {
 
 // NewImporter prepares a system for a stream.
 func NewImporter(system *control.System) *Importer {
-	m := &Importer{}
+	m := &Importer{system: system}
 	for _, kind := range kinds(system.Language().Features()) {
-		m.kinds = append(m.kinds, &arrivals{name: kind.Name, importer: system.Importer(kind)})
+		m.kinds = append(m.kinds, &arrivals{name: kind.Name, importer: system.Importer(kind), arrived: kind.Arrived})
 	}
 	return m
 }
@@ -65,6 +69,18 @@ func (m *Importer) Apply(round *Round, at Moment) {
 	}
 	for _, a := range m.kinds {
 		a.addAll(round, at)
+	}
+}
+
+// ApplyRest ends a stream with the round of [Exporter.Rest], or with nil if none has come. The workers may be running.
+func (m *Importer) ApplyRest(round *Round, at Moment) {
+	for _, a := range m.kinds {
+		if a.arrived == nil {
+			continue
+		} else if round != nil {
+			a.addAll(round, at)
+		}
+		a.arrived(m.system.Running())
 	}
 }
 

@@ -91,13 +91,15 @@ func (h *hub) cycle(visit visitor, all bool) {
 			h.log.Error("a stream caused a panic; traffic goes on", "cause", cause, "stack", string(debug.Stack()))
 		}
 	}()
-	if h.finished {
+	if h.finished || h.awaiting {
 		return
 	} else if a := h.arrived; a != nil {
 		h.arrived = nil
 		h.load(a)
 	}
-	h.collect(visit, all)
+	if h.collect(visit, all); h.final { // whoever gets the snapshot would make the same rows
+		return
+	}
 	for _, s := range h.streams {
 		if s.feed != nil {
 			s.feed.advance(s.feed.reached)
@@ -143,6 +145,7 @@ func (h *hub) retire(gone []*stream, closing bool) {
 			})
 		}
 		for _, s := range gone {
+			s.cutAt = h.now
 			s.spoil(h.now, row.Doom)
 		}
 		for _, s := range gone {

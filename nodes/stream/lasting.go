@@ -7,6 +7,7 @@ import (
 
 	"weft/dataplane"
 	"weft/dataplane/control"
+	"weft/nodes/stream/row"
 	"weft/vector/record"
 )
 
@@ -34,10 +35,19 @@ func lasting() control.Lasting {
 			return nil
 		},
 		Import: func(r *control.Running, _ *dataplane.Engine, _ [32]byte) control.Importer {
-			if h := control.Shared[hub](r); h != nil {
-				return &importer{hub: h, handedOver: control.Shared[control.Succession](r) != nil}
+			h := control.Shared[hub](r)
+			if h == nil {
+				return nil
 			}
-			return nil
+			h.mu.Lock()
+			defer h.mu.Unlock()
+			h.awaiting = control.Shared[control.Succession](r) != nil
+			return &importer{hub: h, handedOver: h.awaiting}
+		},
+		Arrived: func(r *control.Running) {
+			if h := control.Shared[hub](r); h != nil {
+				h.resume()
+			}
 		},
 	}
 }
@@ -72,6 +82,19 @@ type saving struct {
 	// final is set if that was taken after the workers had stopped. The windows are then another process's to close.
 	final   bool
 	arrived *arrival // and has yet to be loaded
+	// awaiting is set until a predecessor has handed its windows over. Events stay in the trays meanwhile.
+	awaiting bool
+}
+
+// resume ends the wait for a predecessor's windows. If none have come, those that are open lack their start.
+func (h *hub) resume() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.awaiting && h.arrived == nil {
+		h.collect(h.engine.Visit, false)
+		h.spoilSources(row.Dawn, h.now)
+	}
+	h.awaiting = false
 }
 
 // shelve takes a snapshot, if the workers have stopped or it is time for one.
@@ -79,15 +102,17 @@ func (h *hub) shelve() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	began, stopped := time.Now(), !h.engine.Threaded()
-	if !stopped && began.Before(h.next) {
+	if h.awaiting || !stopped && began.Before(h.next) {
 		return
 	}
+	wasFinal := h.final
+	h.final = stopped
 	h.cycle(h.engine.Visit, true)
 	activity := uint64(len(h.streams))
 	for _, s := range h.streams {
 		activity += s.counts.Events + s.counts.Rows
 	}
-	if !stopped && activity == h.activity {
+	if activity == h.activity && (!stopped || wasFinal) { // a successor may be halfway through reading that one
 		return
 	}
 	snapshot := h.save()
@@ -100,7 +125,7 @@ func (h *hub) shelve() {
 			}
 		}
 	})
-	h.activity, h.final = activity, stopped
+	h.activity = activity
 	h.next = began.Add(max(savingShare*time.Since(began), time.Duration(len(snapshot))*(time.Second/savingRate), time.Second/2))
 }
 

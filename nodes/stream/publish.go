@@ -20,6 +20,7 @@ type publisher struct {
 	readers   []inlet
 	recent    []*row.Row
 	unflushed bool
+	cutAt     int64 // when its windows were closed early, or 0
 
 	// Events that are alike, even in their time, are told apart by how many came before.
 	alike   map[row.ID]uint64
@@ -61,6 +62,9 @@ func (s *stream) identify(r *row.Row) row.ID {
 		fields = fields[:2+len(s.Keys)]
 	}
 	s.text = fields.Append(append(s.text[:0], s.identity[:]...), &row.Row{Time: r.Time, Values: r.Values, Revision: r.Revision})
+	if s.Windowed && s.cutAt != 0 && r.Incomplete { // if the stream comes back, the rest of the window is no duplicate
+		s.text = binary.BigEndian.AppendUint64(s.text, uint64(s.cutAt))
+	}
 	sum := sha256.Sum256(s.text)
 	id := row.ID(sum[:])
 	if s.Windowed {

@@ -57,9 +57,16 @@ func (h *hub) load(a *arrival) {
 			h.streams[at].spoil(row.Dawn, a.now)
 		}
 	}
+	if a.stale {
+		h.spoilSources(savedAt, a.now)
+	}
+}
+
+// spoilSources is for events that were seen within a stretch of time, and have been lost.
+func (h *hub) spoilSources(first, last int64) {
 	for _, s := range h.streams {
-		if a.stale && s.feed != nil {
-			s.spoil(savedAt-s.lateness, a.now)
+		if s.feed != nil {
+			s.spoil(first-s.lateness, last)
 		}
 	}
 }

@@ -98,17 +98,20 @@ func (s *stream) add(p *window.Part) {
 		s.counts.Late++
 	case window.Full:
 		s.counts.Lost++
+		s.spoil(p.First, p.Last)
 	case window.Taken:
 	}
 }
 
-// spoil has the rows of a stretch of time say that they are incomplete, and so those of its readers.
+// spoil has the rows of a stretch of time say that they are incomplete, and so those of its readers,
+// which cannot tell from the rows that reach them whether one is missing.
 func (s *stream) spoil(first, last int64) {
 	if s.Windowed {
 		s.windows.Spoil(first, last)
-		return
+		first, last = s.window.RowTimes(first, last)
+	} else {
+		s.spoiledTo = max(s.spoiledTo, last)
 	}
-	s.spoiledTo = max(s.spoiledTo, last)
 	for _, r := range s.readers {
 		r.spoil(first, min(last+r.operator.Reach, row.Doom))
 	}
@@ -167,7 +170,7 @@ func (o output) Emit(r *row.Row) {
 		o.Late()
 		return
 	case r.Incomplete:
-		o.windows.Spoil(at, at)
+		o.spoil(at, at)
 	}
 	keys := make([]row.Value, 0, maxFields)
 	for i := range o.keys {

@@ -5,6 +5,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -92,6 +93,21 @@ func TestPastTheLimitRowsSaySo(t *testing.T) {
 	want(t, shown(r, "show streams", "events lost"), "4 1", "3 0")
 }
 
+func TestALossMarksReadersThatGetNoRowOfIt(t *testing.T) {
+	r := kit.New(t, kit.Routing+`stream add s from packets by sport window tumbling 10s count having count > 1 limit 2
+		stream add total from s window tumbling 20s sum count`, kit.Options{})
+	from := func(port string) []byte { return udp("10.0.0.2:"+port, "198.18.0.9:53", 100) }
+	r.Send("lan", from("1"), from("2"))
+	r.Run("show stream s open")
+	r.Send("lan", from("3"), from("3"))
+	for range 2 {
+		r.Wait(12 * time.Second)
+		r.Send("lan", from("1"), from("1"))
+	}
+	r.Wait(time.Minute)
+	want(t, shown(r, "show stream total", "sum_count incomplete"), "2 true", "2")
+}
+
 func TestManyDistinctValuesAreEstimatedWithTheirError(t *testing.T) {
 	r := kit.New(t, kit.Routing+"stream add s from packets by src window hopping 2s every 1s distinct dport count", kit.Options{})
 	for i, ports := range []int{1024, 1025, 6000, 30000} {
@@ -141,6 +157,21 @@ func TestChangesKeepWindowsOrCloseThemEarly(t *testing.T) {
 	}
 	if _, err := r.Try("stream add s from packets to csv " + dir + "/b.csv"); err == nil || !strings.Contains(err.Error(), "other columns") {
 		t.Errorf("a file with other columns gave %v", err)
+	}
+}
+
+func TestThePartsOfAWindowThatWasCutAreNoDuplicates(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "s.jsonl")
+	r := kit.New(t, kit.Routing, kit.Options{})
+	for _, stay := range []time.Duration{time.Second, time.Second, time.Minute} {
+		r.Run("stream add s from packets window tumbling 10s count to jsonl " + path)
+		r.Send("lan", udp("10.0.0.2:1", "198.18.0.9:53", 100))
+		r.Wait(stay)
+		r.Run("stream del s")
+	}
+	want(t, written(t, path, "start count incomplete"), "13:20 1 true", "13:20 1 true", "13:20 1")
+	if ids := written(t, path, "id"); len(slices.Compact(slices.Sorted(slices.Values(ids)))) != 3 {
+		t.Errorf("the ids are %v", ids)
 	}
 }
 

@@ -45,6 +45,15 @@ func (s *Spec) Closes(after, by int64) bool {
 	return (&fixed{common: common{Spec: s}}).endAfter(after) <= by
 }
 
+// RowTimes returns the span of the times of the rows that events within a stretch of time would make.
+func (s *Spec) RowTimes(first, last int64) (earliest, latest int64) {
+	if s.Kind == Session {
+		return first, min(last+s.Size-1, row.Doom)
+	}
+	f := &fixed{common: common{Spec: s}}
+	return f.endAfter(first) - 1, min(f.lastEnd(last)-1, row.Doom)
+}
+
 func (f *fixed) find(start int64) (int, bool) {
 	return slices.BinarySearchFunc(f.panes, start, func(p *pane, t int64) int { return cmp.Compare(p.start, t) })
 }
