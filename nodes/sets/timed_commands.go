@@ -104,8 +104,8 @@ func hold(c *control.Call, a *command.Args) (command.Result, error) {
 
 // Lifetime returns the nanoseconds of a duration that a member may have.
 func Lifetime(v *command.Value) (int64, error) {
-	if d := v.Duration(); d < time.Second || d > 366*24*time.Hour {
-		return 0, fmt.Errorf("a member lasts from a second to a year, and not for %s", v.Text)
+	if d := v.Duration(); d < time.Second {
+		return 0, fmt.Errorf("a member lasts from a second on, and not for %s", v.Text)
 	}
 	return int64(v.Duration()), nil
 }
