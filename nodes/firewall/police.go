@@ -10,9 +10,6 @@ import (
 	"weft/vector"
 )
 
-// rankPolice comes after subscribers' own policers, so that what those drop uses up no shared rate.
-const rankPolice = ip.RankPolice + 1
-
 // addPolicing adds the node that holds permitted packets to their rule's policer.
 func addPolicing(b *control.Build, p *policy) {
 	const name = "firewall-policer"
@@ -22,8 +19,8 @@ func addPolicing(b *control.Build, p *policy) {
 	}
 	var edges []dataplane.Target
 	for _, chain := range chains()[:unroutable] {
-		edges = append(edges, dataplane.Along(chain, rankPolice))
-		b.Graph.Join(chain, rankPolice, name)
+		edges = append(edges, dataplane.Along(chain, ip.RankPoliceRule))
+		b.Graph.Join(chain, ip.RankPoliceRule, name)
 	}
 	b.Graph.Add(dataplane.Spec{
 		Name: name, Help: "Drops packets that are over the rate of the rule that permits them.", Paced: true,

@@ -70,7 +70,7 @@ func build(b *control.Build) error {
 	}
 	k.AddEncap(b.Graph, tunnel.Wrapper{Help: "Puts IP packets into GRE.", Finish: finish})
 	for _, v := range ip.Versions() {
-		k.AddInput(b.Graph, v, ip.RankTunnel+10, inputSpec(k, v))
+		k.AddInput(b.Graph, v, ip.RankGRE, inputSpec(k, v))
 	}
 	return nil
 }

@@ -75,6 +75,8 @@ const (
 	RankFinishChecksum
 	RankVerifyChecksum
 	RankReversePath
+	RankLearnPathMTU
+	RankTunnelFlow
 	RankDestinationNAT
 	RankSteer
 	RankMonitor
@@ -82,9 +84,13 @@ const (
 	RankReassemble
 	RankHairpin
 	RankFirewall
+	RankEnforcePathMTU
+	RankMeter
 	RankPolice
+	RankPoliceRule // after subscribers' own policers, so that what those drop uses up no shared rate
 	RankSourceNAT
-	RankTunnel
+	RankVXLAN
+	RankGRE
 	RankPunt
 )
 

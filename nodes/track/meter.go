@@ -12,7 +12,6 @@ import (
 // The meter has a table of its own, so that its flows neither vouch for a packet nor take the firewall's room.
 const (
 	meterName = "flow meter"
-	rankMeter = ip.RankFirewall + 60 // after a tunnel has refused what is too big for it
 	// meterTimeout caps its timeouts, since it may see only one side of a close, and loses nothing by forgetting.
 	meterTimeout = 300
 )
@@ -23,8 +22,8 @@ func addMeter(b *control.Build, judged bool) {
 	running := b.Running
 	spec := dataplane.Spec{Name: "flow-meter", Help: "Counts the routed packets that the firewall has no flow for, in flows that any packet may start."}
 	for _, chain := range chains {
-		spec.Edges = append(spec.Edges, dataplane.Along(chain, rankMeter))
-		b.Graph.Join(chain, rankMeter, spec.Name)
+		spec.Edges = append(spec.Edges, dataplane.Along(chain, ip.RankMeter))
+		b.Graph.Join(chain, ip.RankMeter, spec.Name)
 	}
 	if judged {
 		spec.Needs = Findings

@@ -24,8 +24,6 @@ func Feature() control.Feature {
 	}}}
 }
 
-const rankLearn, rankEnforce = ip.RankReversePath + 50, ip.RankFirewall + 50
-
 func build(b *control.Build) error {
 	s := newSet(b)
 	if s == nil {
@@ -37,9 +35,9 @@ func build(b *control.Build) error {
 		b.Graph.Join(chain, rank, spec.Name)
 	}
 	for _, v := range ip.Versions() {
-		join(v.Forwarded(), rankEnforce, s.enforcerSpec(v, rankEnforce))
+		join(v.Forwarded(), ip.RankEnforcePathMTU, s.enforcerSpec(v, ip.RankEnforcePathMTU))
 		if slices.ContainsFunc(s.all, func(t *Tunnel) bool { return t.version == v }) {
-			join(v.Received(), rankLearn, s.learnerSpec(v, rankLearn))
+			join(v.Received(), ip.RankLearnPathMTU, s.learnerSpec(v, ip.RankLearnPathMTU))
 		}
 	}
 	return nil

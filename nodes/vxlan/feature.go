@@ -89,11 +89,11 @@ func build(b *control.Build) error {
 	}
 	k.AddEncap(b.Graph, tunnel.Wrapper{Help: "Puts frames into VXLAN.", Hashed: true, Finish: finish, Sieve: sieveEncap})
 	for _, v := range ip.Versions() {
-		k.AddInput(b.Graph, v, ip.RankTunnel, inputSpec(k, v))
+		k.AddInput(b.Graph, v, ip.RankVXLAN, inputSpec(k, v))
 		if track.Need(b).Routed && k.Over(v) {
 			spec := oneFlowSpec(k, v)
 			b.Graph.Add(spec)
-			b.Graph.Join(v.Received(), rankOneFlow, spec.Name)
+			b.Graph.Join(v.Received(), ip.RankTunnelFlow, spec.Name)
 		}
 	}
 	return nil

@@ -9,8 +9,6 @@ import (
 	"weft/vector"
 )
 
-const rankOneFlow = ip.RankDestinationNAT - 10
-
 // oneFlowSpec keeps the inner flows of a tunnel from each taking a second entry of the flow table. It
 // also leads round the NAT, which may have given the tunnel's port to an inside host.
 func oneFlowSpec(k *tunnel.Kind, v ip.Version) dataplane.Spec {
@@ -22,7 +20,7 @@ func oneFlowSpec(k *tunnel.Kind, v ip.Version) dataplane.Spec {
 	return dataplane.Spec{
 		Name:  v.Node("vxlan-one-flow"),
 		Help:  "Gives all VXLAN packets from a peer the same source port, so that they are tracked as one flow.",
-		Edges: []dataplane.Target{dataplane.Along(v.Received(), rankOneFlow), ours: dataplane.Along(v.Received(), ip.RankDestinationNAT)},
+		Edges: []dataplane.Target{dataplane.Along(v.Received(), ip.RankTunnelFlow), ours: dataplane.Along(v.Received(), ip.RankDestinationNAT)},
 		New: dataplane.Stateless(func(b *dataplane.Batch, rows []dataplane.Row) {
 			for _, r := range rows {
 				h, le := b.UDP(r), binary.LittleEndian
