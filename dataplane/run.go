@@ -77,7 +77,7 @@ func (w *Worker) moveOn(s *step, rows []Row) *step {
 	for _, word := range w.instance.ready {
 		pending |= word
 	}
-	if x.action == pass && !x.back && pending == 0 && w.watcher.followed.Empty() {
+	if x.action == pass && !x.back && pending == 0 && (!w.watching || w.watcher.followed.Empty()) {
 		x.tally.packets += uint64(len(rows))
 		return x.to
 	}

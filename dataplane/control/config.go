@@ -106,18 +106,27 @@ type Tx struct {
 	Replaces *Config
 
 	dir    string
-	edited map[string]Position // by feature, the parts that are copies, with the command that last asked for each
+	latest struct {
+		settings Settings
+		position *Position
+	}
+	edited map[string]*Position // by feature, the parts that are copies, with the command that last asked for each
 	run    func(name string, text io.Reader)
 }
 
 // Edit returns the settings of type S, to be changed.
 func Edit[S Settings](tx *Tx) S {
+	if settings, again := tx.latest.settings.(S); again { // as for each of a million routes
+		*tx.latest.position = tx.Position
+		return settings
+	}
 	settings, i := find[S](tx.Config)
 	name := tx.language.features[i].Name
-	if _, copied := tx.edited[name]; !copied {
-		tx.parts[i] = settings.Clone()
+	if tx.edited[name] == nil {
+		tx.parts[i], tx.edited[name] = settings.Clone(), new(Position)
 	}
-	tx.edited[name] = tx.Position
+	tx.latest.settings, tx.latest.position = tx.parts[i], tx.edited[name]
+	*tx.latest.position = tx.Position
 	return tx.parts[i].(S)
 }
 

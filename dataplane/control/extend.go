@@ -91,6 +91,7 @@ func (tx *Tx) change(name string, features []Feature) error {
 	}
 	tx.language, tx.parts = next, parts
 	delete(tx.edited, name)
+	tx.latest.settings = nil
 	tx.run("the settings of "+name, strings.NewReader(carried))
 	return nil
 }

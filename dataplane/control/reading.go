@@ -55,7 +55,7 @@ func (a *action) follow(l *Language) error {
 }
 
 func (r *reading) begin(base *Config) {
-	r.tx = &Tx{Config: &Config{base.language, slices.Clone(base.parts)}, dir: r.dir, edited: map[string]Position{}}
+	r.tx = &Tx{Config: &Config{base.language, slices.Clone(base.parts)}, dir: r.dir, edited: map[string]*Position{}}
 	r.tx.run = func(name string, text io.Reader) {
 		position := r.tx.Position
 		inner := &reading{dir: r.dir, tx: r.tx} // the command in hand still needs its arguments
@@ -83,8 +83,8 @@ func (r *reading) read(script Script) error {
 			}
 		}
 		for i, part := range r.tx.parts {
-			position, edited := r.tx.edited[r.tx.language.features[i].Name]
-			if sealer, ok := part.(Sealer); ok && edited {
+			position := r.tx.edited[r.tx.language.features[i].Name]
+			if sealer, ok := part.(Sealer); ok && position != nil {
 				r.fault(position.orWrap(contain(sealer.Seal)))
 			}
 		}

@@ -26,12 +26,12 @@ func addRoute(tx *control.Tx, a *command.Args) error {
 	if path.Kind == Recursive && path.VRF == vrf && p == host(path.Gateway) {
 		return fmt.Errorf("%v cannot be reached via itself; name the interface after it", path.Gateway)
 	}
-	alone := [...]Path{path}
+	s.alone[0] = path
 	fresh := s.routes.update(vrf, p, func(old []Path) []Path {
 		at, found := slices.BinarySearchFunc(old, path.Hop, func(p Path, h Hop) int { return p.compare(h) })
 		switch {
 		case len(old) == 0:
-			return alone[:]
+			return s.alone[:]
 		case found:
 			return slices.Replace(slices.Clone(old), at, at+1, path)
 		case !path.shares() || !old[0].shares():

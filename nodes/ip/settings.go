@@ -15,6 +15,8 @@ import (
 
 // Settings is VRFs, addresses and routes.
 type Settings struct {
+	alone [1]Path // room for a new route's paths, which saves each an allocation
+
 	names     map[vector.VRF]string // has every VRF but 0
 	bound     map[vector.Interface]vector.VRF
 	addresses []Address
