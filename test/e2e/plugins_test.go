@@ -38,7 +38,9 @@ var building sync.Mutex
 // probe returns an edition of testdata/probe, which is built once, in a module outside the checkout.
 func probe(t *testing.T, edition string) string {
 	t.Helper()
-	needs.Programs(t, "gcc")
+	if needs.Programs(t, "gcc"); testing.Short() {
+		t.Skip("a plugin compiles all of weft once more")
+	}
 	building.Lock()
 	defer building.Unlock()
 	path := filepath.Join(filepath.Dir(binary), "probe-"+edition+".so")

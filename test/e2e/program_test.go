@@ -49,7 +49,8 @@ func TestBenchDeliversWithoutAllocating(t *testing.T) {
 	if !testing.Short() {
 		scenarios = append(scenarios, "ip6-200k")
 	}
-	rows := decode[[]row](t, weft(t, slices.Concat([]string{"bench", "--json", "--packets", "20000", "--rounds", "3"}, scenarios)...).succeeds())
+	// Many short rounds, since the runtime allocates in one that it interrupts, and the least counts.
+	rows := decode[[]row](t, weft(t, slices.Concat([]string{"bench", "--json", "--packets", "2048", "--rounds", "51"}, scenarios)...).succeeds())
 	if len(rows) != len(scenarios) {
 		t.Fatalf("got %+v", rows)
 	}
