@@ -60,7 +60,10 @@ func (g *Grammar) Conceal(words []string, args *Args) bool {
 
 func (g *Grammar) match(words []string, args *Args) (command int, ok bool) {
 	m := matcher{words: words, args: args}
-	for _, command := range g.byVerb[strings.ToLower(words[0])] {
+	if v := &args.verb; v.grammar != g || v.word != words[0] { // most lines of a large file start alike
+		*v = verb{g, words[0], g.byVerb[strings.ToLower(words[0])]}
+	}
+	for _, command := range args.verb.commands {
 		args.values, args.rest = args.values[:0], nil
 		if end, ok := m.sequence(g.commands[command], 0, false); ok && end == len(words) {
 			return command, true
@@ -162,4 +165,11 @@ func (s *survey) complaint() error {
 		return fmt.Errorf("%.80q: %w", s.words[s.furthest], s.nearMiss)
 	}
 	return fmt.Errorf("unexpected %.80q; expected %s", s.words[s.furthest], list)
+}
+
+// verb is the first word of a line, with the commands of a grammar that start so.
+type verb struct {
+	grammar  *Grammar
+	word     string
+	commands []int
 }

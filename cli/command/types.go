@@ -229,6 +229,7 @@ func parseTime(word string, v *Value) (err error) {
 
 // Args is what a line gave for the values and keywords of a syntax.
 type Args struct {
+	verb   verb // of the last line that was matched
 	values []Value
 	rest   []string
 }
@@ -291,4 +292,4 @@ func (a *Args) Conceal(words []string) (found bool) {
 }
 
 // Clone returns a copy that outlasts the next match.
-func (a *Args) Clone() *Args { return &Args{append([]Value(nil), a.values...), a.rest} }
+func (a *Args) Clone() *Args { return &Args{values: append([]Value(nil), a.values...), rest: a.rest} }
